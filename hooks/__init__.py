@@ -1,0 +1,1 @@
+"""What runs inside mcode's hook runner. Standard library only."""
