@@ -1,0 +1,51 @@
+"""How long a turn waits, and for what."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+MAX_BUDGET_SECONDS = 30 * UNIT_SECONDS["d"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    budget_seconds: int = 6 * UNIT_SECONDS["h"]
+    skip: tuple[str, ...] = ()
+
+
+@cache
+def rules() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("rules.toml").read_text("utf-8"))
+
+
+def parse_budget(text: str) -> int:
+    part = r"(\d{1,9}(?:\.\d+)?) ?([dhms])"
+    text = text.strip().lower()
+    if not re.fullmatch(f"(?:{part} ?)+", text):
+        raise ValueError("write a duration with its unit, such as 90m, 8h or 1h30m")
+    seconds = round(sum(float(count) * UNIT_SECONDS[unit] for count, unit in re.findall(part, text)))
+    if not 0 < seconds <= MAX_BUDGET_SECONDS:
+        raise ValueError("the budget must be from 1s to 30d; `mcode-retry unpatch` turns the wait off")
+    return seconds
+
+
+def parse_skip(names: list[str]) -> tuple[str, ...]:
+    kinds = rules()["kinds"]
+    chosen = set(re.findall(r"[^,\s]+", ",".join(names).lower().replace("-", "_"))) - {"none"}
+    if unknown := chosen - kinds.keys():
+        raise ValueError(f"unknown kind {min(unknown)!r}; choose from {', '.join(kinds)}, or none")
+    return tuple(sorted(chosen))
+
+
+def duration_text(seconds: float) -> str:
+    """The two largest units: 6h, 1h30m, 45s."""
+    parts, rest = [], round(seconds)
+    for unit, size in UNIT_SECONDS.items():
+        count, rest = divmod(rest, size)
+        if count or parts:
+            parts.append((count, unit))
+    return "".join(f"{count}{unit}" for count, unit in parts[:2] if count) or "0s"

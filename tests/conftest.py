@@ -1,0 +1,14 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.world import World
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def world(tmp_path):
+    world = World(tmp_path)
+    yield world
+    world.close()

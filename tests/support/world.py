@@ -1,0 +1,181 @@
+"""A throwaway home with mcode installs in it, a mock provider, and the commands that a user would run."""
+
+import base64
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from patcher import bundle
+from patcher.provider import mcode_config
+from tests.support import downloads
+from tests.support.clock import Clock
+from tests.support.mock import Provider
+
+FIXTURES = downloads.PROJECT / "fixtures"
+COMMAND = shutil.which("mcode-retry", path=Path(sys.executable).parent)
+IN_PREFIX = "lib/node_modules/@minimax-ai/code"
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return value
+
+
+def put_release(version, package):
+    """Lays out a real release. Scripts are copies, so that tests can't harm the cache."""
+    shutil.rmtree(package, ignore_errors=True)
+    package.mkdir(parents=True)
+    for entry in downloads.release(version).iterdir():
+        if entry.name in ("assets", "embedded"):
+            (package / entry.name).symlink_to(entry)
+        else:
+            (shutil.copytree if entry.is_dir() else shutil.copy)(entry, package / entry.name)
+    (package / "cli.js").chmod(0o755)
+    (package / "node_modules").symlink_to(downloads.dependencies())
+    return package
+
+
+def put_small_package(package, version="9.0.0"):
+    """Lays out a package with a hand-written engine, which can be patched but not run as mcode."""
+    (package / "chunks").mkdir(parents=True, exist_ok=True)
+    (package / "package.json").write_text(json.dumps({"name": downloads.PACKAGE, "version": version}))
+    (package / "cli.js").write_text("#!/bin/sh\n")
+    (package / "cli.js").chmod(0o755)
+    engine = (FIXTURES / "bundles/engine.mjs").read_bytes()
+    (package / "chunks/engine.js").write_bytes(engine + f"// {version}\n".encode())
+    return package
+
+
+class World:
+    def __init__(self, root):
+        self.root = root.resolve()
+        self.home = self.root / "h ö'me"
+        self.data, self.project, self.prefix = (
+            self.home / ".minimax",
+            self.home / "project",
+            self.home / "npm",
+        )
+        self.state, self.package = self.home / ".mcode-retry", self.prefix / IN_PREFIX
+        for folder in (self.data, self.project, self.prefix / "bin", self.root / "tmp"):
+            folder.mkdir(parents=True)
+        self.clock = Clock(self.root / "clock")
+        self.provider = Provider(self.clock)
+        self.environment = {
+            **{name: os.environ[name] for name in ("SYSTEMROOT", "PATHEXT", "COMSPEC") if name in os.environ},
+            **dict.fromkeys(("HOME", "USERPROFILE"), str(self.home)),
+            **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), f"http://127.0.0.1:{self.provider.port}"),
+            "PATH": os.pathsep.join([str(self.prefix / "bin"), str(downloads.node().parent), os.defpath]),
+            "TMPDIR": str(self.root / "tmp"),
+            "LANG": "C.UTF-8",
+            "PYTHONUTF8": "1",
+            "NO_PROXY": "127.0.0.1",
+            "MCODE_OFFLINE": "1",
+        }
+        self.use_route("own key")
+
+    def close(self):
+        # Only what this world started has its home.
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if (
+                    process.environ().get("HOME", "").startswith(f"{self.root}{os.sep}")
+                    and process.pid != os.getpid()
+                ):
+                    process.kill()
+        self.provider.shutdown()
+        self.provider.server_close()
+
+    def install(self, version=None):
+        """Installs a real release as npm would, or with no version, a small stand-in."""
+        put_release(version, self.package) if version else put_small_package(self.package)
+        (self.prefix / "bin/mcode").unlink(missing_ok=True)
+        (self.prefix / "bin/mcode").symlink_to(self.package / "cli.js")
+        return self
+
+    def patched(self, version, *options):
+        self.install(version).retry("patch", "--no-verify", "--no-hooks", *options)
+        return self
+
+    @property
+    def engine(self):
+        return bundle.read(self.package)[0].path
+
+    def use_route(self, route, **settings):
+        config = mcode_config(self.provider.port)
+        if route != "own key":
+            config = {"defaultModel": "minimax/MiniMax-M3", "dataContribution": {"enabled": False}}
+        if route == "minimax key":
+            api = {"apiKey": "made-up", "baseURL": f"http://127.0.0.1:{self.provider.port}/anthropic"}
+            config |= {"minimaxModelSource": "minimax_api_key", "minimax_api": api}
+        if route == "account":
+            self._log_in()
+        (self.data / "config.yaml").write_text(json.dumps(config | settings))
+
+    def _log_in(self):
+        self.provider.authority.cert_pem.write_to_path(self.root / "authority.pem")
+        self.environment |= {"MAVIS_REGION": "en", "NODE_EXTRA_CA_CERTS": str(self.root / "authority.pem")}
+        folder = self.data
+        for name in ("auth", "prod", "en", "mcode-public"):
+            (folder := folder / name).mkdir(mode=0o700, exist_ok=True)
+        client = {"clientId": "mcode-public", "scopes": ["agent.default"], "audience": "agent-backend"}
+        client |= {"generation": 1, "expiresAtMs": int(time.time() + 3600) * 1000}
+        digest = hashlib.sha256(f"{self.data / 'auth'}\0mcode-public".encode()).digest()
+        key = "com.minimax.mcode.oauth.prod.en\0" + base64.urlsafe_b64encode(digest).decode().rstrip("=")
+        login = {"accessToken": self.provider.new_token()["access_token"], "refreshToken": "made-up-refresh"}
+        login |= {"tokenType": "Bearer", "loginEpoch": "1", "subject": "someone", "accountId": "1"}
+        state = {"status": "authenticated", "storeKind": "file", "buildEnv": "prod", "region": "en"}
+        for name, content in (
+            ("auth-state.json", {"schemaVersion": 2, **state, **client}),
+            ("auth.json", {"schemaVersion": 1, "records": {key: {"schemaVersion": 1, **login, **client}}}),
+        ):
+            (folder / name).write_text(json.dumps(content))
+            (folder / name).chmod(0o600)
+
+    def start(self, *command, **variables):
+        return subprocess.Popen(
+            [str(part) for part in command],
+            cwd=self.project,
+            env=self.environment | variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+        )
+
+    def run(self, *command, **variables):
+        return finish(self.start(*command, **variables))
+
+    @property
+    def mcode(self):
+        return [downloads.node(), self.package / "cli.js"]
+
+    def start_turn(self, *options, **variables):
+        return self.start(*self.mcode, "exec", "--permission", "full", *options, "Do the task.", **variables)
+
+    def turn(self, *options, **variables):
+        return finish(self.start_turn(*options, **variables))
+
+    def retry(self, *arguments, exits=0, **variables):
+        done = self.run(COMMAND, *arguments, **variables)
+        assert done.returncode == exits, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def retry_json(self, *arguments, exits=0, **variables):
+        return json.loads(self.retry(*arguments, "--json", exits=exits, **variables).stdout)
+
+
+def finish(process):
+    stdout, stderr = process.communicate(timeout=400)
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
