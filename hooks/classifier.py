@@ -1,0 +1,150 @@
+"""Decides whether the text of a failure names a cause that passes.
+
+Terminal phrases beat all. Otherwise the last line that says anything decides, since programs end
+with what stopped them.
+"""
+
+from __future__ import annotations
+
+from hooks import signatures
+
+PERMANENT = "permanent"
+# Programs put the cause first or last, so the middle of a long output is not read.
+HEAD, TAIL = 8_000, 24_000
+TOKEN_ENDS = bytes.maketrans(b"\"'`()[]{}<>,;=|", b" " * 15)
+WORD_ENDS = bytes.maketrans(b"!#$%&*+-./:?@\\^_~", b" " * 17)
+
+
+def classify(text: str, command: str = "") -> str | None:
+    """The kind of cause, such as "rate limit", or None if waiting won't help."""
+    if len(text) > HEAD + TAIL:
+        text = f"{text[:HEAD]}\n{text[-TAIL:]}"
+    raw_lines = _without_colours(text).splitlines()
+    if any(line.lstrip().startswith(signatures.TEST_FAILURE_STARTS) for line in raw_lines):
+        return None
+    lines = [words_of(line) for line in _without_source_code(raw_lines)]
+    whole = "".join(lines)
+    if _has(whole, signatures.TERMINAL) or _is_unpaid_quota(whole):
+        return None
+    if _has(whole, signatures.REFUSED) and _has(f"{text} {command}".lower(), signatures.THIS_MACHINE):
+        return None
+    judge = _LineJudge(whole)
+    kind = next(filter(None, map(judge.kind_of, reversed(lines))), None)
+    return None if kind == PERMANENT else kind
+
+
+def kind_of_status(status: int) -> str | None:
+    if status == 429:
+        return "rate limit"
+    if status in (408, 504, 522, 524):
+        return "timeout"
+    # These say that the server can never do it, or that its certificate is bad.
+    if 400 <= status < 500 or status in (501, 505, 506, 508, 510, 511, 525, 526):
+        return PERMANENT
+    return "server error" if 500 <= status < 600 else None
+
+
+def words_of(line: str) -> str:
+    """The form that signatures are matched against, with a space at each end."""
+    encoded = line.lower().replace("\\n", " ").replace("i/o", "io").encode("utf-8", "replace")
+    kept = []
+    for token in encoded.translate(TOKEN_ENDS).split():
+        if token.startswith(b"http/"):
+            kept.append(b"http")
+        elif not _is_location(token):
+            kept.append(token)
+    return f" {b' '.join(b' '.join(kept).translate(WORD_ENDS).split()).decode()} "
+
+
+class _LineJudge:
+    def __init__(self, whole: str) -> None:
+        # Few phrases occur at all, which keeps the work for each line small.
+        def present(phrases: list[str]) -> list[str]:
+            return [phrase for phrase in phrases if phrase in whole]
+
+        self.retrying, self.mistakes = present(signatures.RETRYING), present(signatures.MISTAKES)
+        self.strong = [(kind, phrase) for kind, each in signatures.STRONG.items() for phrase in present(each)]
+        self.refused, self.other_endings = present(signatures.REFUSED), present(signatures.OTHER_ENDINGS)
+
+    def kind_of(self, line: str) -> str | None:
+        if _has(line, self.retrying) and signatures.LAST_RETRY not in line:
+            return None
+        # In Node's dump of an error, "timeout: undefined" is only a field.
+        if _has(line, self.mistakes) and not line.endswith(" undefined "):
+            return PERMANENT
+        strong = next((kind for kind, phrase in self.strong if phrase in line), None)
+        status = _status_in(line)
+        by_status = kind_of_status(status) if status else None
+        # Some services send their limits as 400 or 403.
+        if by_status == PERMANENT and not (status in (400, 403) and strong in ("quota", "rate limit")):
+            return PERMANENT
+        if strong in ("quota", "rate limit") or (strong and not by_status):
+            return strong
+        if by_status or _has(line, self.refused):
+            return by_status or "network error"
+        return PERMANENT if _has(line, self.other_endings) else None
+
+
+def _status_in(line: str) -> int | None:
+    words = line.split()
+    failed = None
+    for index in reversed(range(len(words))):
+        number = words[index].removeprefix("e")  # as in npm's E429
+        if len(number) != 3 or not "400" <= number <= "599" or not (number.isascii() and number.isdigit()):
+            continue
+        before, after = ["", "", *words[max(0, index - 2) : index]][-2:], words[index + 1 : index + 4]
+        if (after and after[0] in signatures.UNITS) or "expected" in before or "exit" in before:
+            continue
+        if failed is None:
+            failed = _has(line, signatures.FAILURE_WORDS)
+        if (
+            before[1] in signatures.BEFORE_STATUS
+            or (before[1] == "code" and before[0] in ("status", "http", "response"))
+            or (
+                failed
+                and (before[1] in signatures.BEFORE_STATUS_IF_FAILED or before[1].endswith("responseerror"))
+            )
+            or (before[1] != "line" and f" {' '.join(after)} ".startswith(tuple(signatures.AFTER_STATUS)))
+        ):
+            return int(number)
+    return None
+
+
+def _is_unpaid_quota(whole: str) -> bool:
+    # One wording serves an empty account and a limit that resets. Only the second names a wait or a metric.
+    return " your plan and billing " in whole and not _has(
+        whole, (" retry in ", " quota exceeded for ", " resource exhausted ")
+    )
+
+
+def _is_location(token: bytes) -> bool:
+    """A path, a URL or `file.c:429`, whose words say nothing about the failure."""
+    name, _, rest = token.partition(b":")
+    return token.isascii() and (b"/" in token or (b"." in name and rest[:1].isdigit()))
+
+
+def _without_source_code(lines: list[str]) -> list[str]:
+    """Drops stack frames and the code that they, compilers and diffs quote."""
+    kept = []
+    for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
+        text = line.strip()
+        number, bar, _ = text.lstrip("> ").partition("|")
+        if not (
+            text.startswith(('File "', "at ", "raise ", "throw ", "# ", "// "))
+            or (previous.lstrip().startswith('File "') and line.startswith("    "))
+            or (
+                following.strip() and not following.strip(" \t^~") and not line.startswith(("Error", "error"))
+            )
+            or (bar and number.strip().isdigit())
+        ):
+            kept.append(line)
+    return kept
+
+
+def _without_colours(text: str) -> str:
+    first, *rest = text.split("\x1b[")
+    return first + "".join(part.lstrip("0123456789;?")[1:] for part in rest)
+
+
+def _has(text: str, phrases: list[str] | tuple[str, ...]) -> bool:
+    return any(phrase in text for phrase in phrases)

@@ -1,0 +1,67 @@
+"""Hands one hook event to its handler."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from hooks import PLUGIN_NAME, fastjson
+from hooks.ledger import Ledger
+from hooks.settings import Settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hooks.fastjson import Object
+
+EVENTS = ("PostToolUse", "Stop", "SubagentStop", "UserPromptSubmit", "SessionStart", "SessionEnd")
+HEARTBEATS = {
+    "PostToolUse": "post-tool-heartbeat.log",
+    "Stop": "heartbeat.log",
+    "SubagentStop": "heartbeat.log",
+}
+HEARTBEAT_BYTES = 128 * 1024
+
+
+def data_folder(profile: str | os.PathLike[str]) -> str:
+    return os.path.join(profile, "v2", "plugin-data", "hooks", PLUGIN_NAME)
+
+
+def respond(payload: Object, state_file: str) -> Object | None:
+    event = payload.get("hook_event_name")
+    if event in ("SessionStart", "SessionEnd"):
+        from hooks import watch
+
+        return watch.handle(payload, state_file)
+    folder = os.environ.get("PLUGIN_DATA") or data_folder(os.path.expanduser("~/.minimax"))
+    settings, ledger = Settings(folder).with_environment(), Ledger(folder, payload)
+    if event == "UserPromptSubmit":
+        ledger.clear()
+    if event not in HEARTBEATS:
+        return None
+    answer = None
+    if settings.switches["enabled"] and event == "PostToolUse":
+        from hooks import post_tool_use
+
+        answer = post_tool_use.handle(payload, settings, ledger)
+    elif settings.switches["enabled"]:
+        from hooks import stop
+
+        answer = stop.handle(payload, settings, ledger, state_file)
+    if settings.switches["debug"]:
+        _beat(os.path.join(folder, HEARTBEATS[event]), payload, answer)
+    return answer
+
+
+def _beat(path: str, payload: Object, answer: Object | None) -> None:
+    names = {
+        key: fastjson.as_text(payload.get(key))[:80] for key in ("hook_event_name", "session_id", "tool_name")
+    }
+    line = {"at": time.strftime("%Y-%m-%dT%H:%M:%S%z"), **names, "spoke": answer is not None}
+    try:
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        if os.path.exists(path) and os.path.getsize(path) > HEARTBEAT_BYTES:
+            os.replace(path, f"{path}.old")
+        with open(path, "a", encoding="ascii") as file:
+            file.write(f"{fastjson.write(line)}\n")
+    except OSError:
+        pass  # a diagnostic must not cost the answer

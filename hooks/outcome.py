@@ -1,0 +1,127 @@
+"""How one tool call ended. Structured markers decide whether it failed, and its text decides why."""
+
+from __future__ import annotations
+
+from hooks import shell
+from hooks.fastjson import as_object, as_objects, as_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hooks.fastjson import Object
+
+OK, PAUSE, PASSING, FATAL = "ok", "pause", "passing", "fatal"
+LOCAL_TOOLS = ("read", "write", "edit", "grep", "glob", "ls", "find", "apply_patch", "todowrite", "skill")
+
+
+class Outcome:
+    def __init__(self, result: str, cause: str = "", wait: float | None = None, check: bool = False) -> None:
+        self.result, self.cause = result, cause
+        self.wait = wait  # the seconds that the server asked for
+        self.check = check  # whether the call may have taken effect
+
+
+def of_call(tool: str, arguments: Object, response: object) -> Outcome:
+    if tool.lower() in LOCAL_TOOLS:
+        return Outcome(OK)
+    fields = as_object(response)
+    details = fields | as_object(fields.get("details"))
+    if tool.lower() == "bash":
+        return _of_command(as_text(arguments.get("command")), details, response)
+    if isinstance(response, str):
+        from hooks import reports
+
+        report = reports.in_plain_text(response)
+        return of_text(report, may_change(tool, arguments)) if report else Outcome(OK)
+    status = details.get("http_status")
+    if isinstance(status, int) and status >= 400:
+        return _of_status(status, details, text_of(response), may_change(tool, arguments))
+    if details.get("retrieval_outcome") == "network_error" or details.get("network_error"):
+        # mcode gives no reason, and on this machine the likely one is a server that is not running.
+        report = f"{text_of(response)} {as_text(details.get('network_error'))} could not connect"
+        return of_text(report, may_change(tool, arguments), as_text(arguments.get("url")))
+    if _is_marked(details) or details.get("ok") is False:
+        return of_text(text_of(response), may_change(tool, arguments))
+    return Outcome(OK)
+
+
+def of_text(report: str, check: bool = False, command: str = "") -> Outcome:
+    # Imported here, since most calls succeed.
+    from hooks import classifier, retry_after
+
+    cause = classifier.classify(report, command)
+    return Outcome(PASSING, cause, retry_after.seconds_in(report), check) if cause else Outcome(FATAL)
+
+
+def text_of(response: object) -> str:
+    if isinstance(response, str):
+        return response
+    fields = as_object(response)
+    blocks = [as_text(block.get("text")) for block in as_objects(fields.get("content"))]
+    streams = as_object(as_object(fields.get("details")).get("processOutput")) or fields
+    others = [as_text(streams.get(key)) for key in ("content", "stdout", "stderr", "error")]
+    return "\n".join(filter(None, blocks if any(blocks) else others))
+
+
+def _is_marked(details: Object) -> bool:
+    return bool(
+        details.get("is_error") or details.get("isError") or as_object(details.get("mcp")).get("isError")
+    )
+
+
+def _of_command(command: str, details: Object, response: object) -> Outcome:
+    steps = shell.steps(command)
+    execution = as_object(details.get("processOutput")) | as_object(details.get("execution"))
+    remote = [step for step in steps if not step.is_local]
+    changes = any(step.changes_remote for step in remote)
+    if execution.get("reason") == "command_timeout":
+        # Run again, it would only outrun its limit again. But a push that hung has to be looked into.
+        hung = any(step.is_client and step.changes_remote for step in remote)
+        return Outcome(PASSING, "timeout", check=True) if hung else Outcome(FATAL)
+    if execution.get("exitCode") or _is_marked(details):
+        if (steps and not remote) or execution.get("interrupted"):
+            return Outcome(FATAL)
+        outcome = of_text(text_of(response), changes, command)
+        # A script may have done anything before its connection broke.
+        outcome.check |= outcome.cause not in ("quota", "rate limit") and not all(
+            step.is_client for step in remote
+        )
+        return outcome
+    clients = [step for step in remote if step.is_client]
+    if clients or (remote and isinstance(response, str)):
+        from hooks import reports, retry_after
+
+        output = text_of(response)
+        if (
+            report := reports.in_client_output(command, clients, output)
+            if clients
+            else reports.in_plain_text(output)
+        ):
+            outcome = of_text(report, changes, command)
+            outcome.wait = retry_after.seconds_in(output)
+            return outcome if outcome.result == PASSING else Outcome(OK)
+    programs = {step.program for step in steps}
+    return Outcome(PAUSE if programs <= shell.IDLE and any("sleep" in name for name in programs) else OK)
+
+
+def _of_status(status: int, details: Object, body: str, check: bool) -> Outcome:
+    from hooks import retry_after
+
+    line = f"HTTP {status}"
+    # The body can make any status terminal, but only a 403 a limit that passes.
+    outcome = of_text(
+        f"{line} {' '.join(body[:2000].split())}" if status == 403 else f"{body[:2000]}\n{line}", check
+    )
+    asked = retry_after.parse(str(details.get("retry_after"))[:60])
+    outcome.wait = outcome.wait if asked is None else asked
+    return outcome
+
+
+def may_change(tool: str, arguments: Object) -> bool:
+    """Whether the call says that it changes something on a server."""
+    if tool.lower() == "bash":
+        return any(step.changes_remote for step in shell.steps(as_text(arguments.get("command"))))
+    if tool.lower() in LOCAL_TOOLS:
+        return False
+    name = tool.rpartition("__")[2].replace("-", "_")
+    words = "".join(f"_{letter}" if letter.isupper() else letter for letter in name).lower().split("_")
+    return not shell.CHANGES.isdisjoint([*words, as_text(arguments.get("method")).lower()])

@@ -1,0 +1,115 @@
+"""What a shell command is for, as far as its words tell."""
+
+from __future__ import annotations
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+WRAPPERS = _names("""
+    sudo env time timeout nice nohup command exec xargs do then else if while until ! bash sh uvx npx
+""")
+IDLE = _names("sleep wait echo printf date true : cd set export for done fi exit start-sleep")
+# What these print is the content of files, so it can mention any error.
+LOCAL = IDLE | _names("""
+    cat bat head tail less more grep egrep fgrep zgrep zcat rg ag sed awk jq yq cut sort uniq wc tr tee nl
+    diff cmp ls find fd stat file test [ [[ false strings xxd od column journalctl dmesg man which mkdir rm
+    touch chmod tar unzip gcc g++ cc clang rustc javac tsc ruff mypy pyright flake8 pylint eslint shellcheck
+    sqlite3 json.tool
+""")
+HTTP_CLIENTS = _names("curl wget http https httpie xh curlie")
+CLIENTS = HTTP_CLIENTS | _names("""
+    git gh glab hg svn apt apt-get apk dnf yum pacman brew pip pipx uv poetry conda mamba micromamba npm pnpm
+    yarn bun cargo rustup go gem bundle composer mvn gradle docker podman skopeo kubectl helm terraform aws
+    gcloud gsutil az rclone rsync scp sftp aria2c twine hf huggingface-cli psql mysql redis-cli grpcurl
+""")
+GIT_REMOTE = _names("clone fetch pull push ls-remote submodule lfs remote")
+RUNS_SCRIPTS = _names("run test exec start")
+CHANGES = _names("""
+    post put patch delete push publish upload deploy apply create merge comment send release insert update
+    write add remove edit set submit close cp mv sync scp rsync destroy mutation
+""")
+SENDS_DATA = ("-d", "--data", "--json", "-F", "--form", "-T", "--upload-file", "--post-", "--body-")
+INSTALLERS = _names("""
+    apt apt-get apk dnf yum pacman brew pip uv poetry conda npm pnpm yarn bun cargo go gem bundle composer
+""")
+SEPARATORS = str.maketrans(dict.fromkeys("|&;()`", "\n") | dict.fromkeys("\"'{}", " "))
+
+
+class Step:
+    """One simple command of a command line."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.program = (
+            words[0].rpartition("/")[2].lower().removesuffix(".exe").rstrip("0123456789.") or words[0]
+        )
+        self.arguments = words[1:]
+        if self.program == "python" and self.arguments[:1] == ["-m"] and self.arguments[1:]:
+            self.program, self.arguments = self.arguments[1], self.arguments[2:]
+        if self.program == "sqlite":
+            self.program = "sqlite3"
+
+    @property
+    def is_local(self) -> bool:
+        if self.program != "git":
+            return self.program in LOCAL
+        pairs = zip(["", *self.arguments], self.arguments, strict=False)
+        action = next((word for before, word in pairs if word[0] != "-" and before not in ("-C", "-c")), "")
+        return action not in GIT_REMOTE
+
+    @property
+    def is_client(self) -> bool:
+        shows_logs = any(
+            word.endswith((".log", "/logs")) or word.startswith(("--log-f", "logs")) or word == "--log"
+            for word in self.arguments
+        )
+        runs_script = not RUNS_SCRIPTS.isdisjoint(self.arguments[:1]) and self.program != "gh"
+        return self.program in CLIENTS and not (self.is_local or shows_logs or runs_script)
+
+    @property
+    def changes_remote(self) -> bool:
+        if self.is_local:
+            return False
+        if self.program in INSTALLERS:
+            return any(word in ("publish", "push", "deploy", "release") for word in self.arguments)
+        words = {word.lower().removeprefix("-x").removeprefix("--request=") for word in self.arguments}
+        sends = self.program in HTTP_CLIENTS and any(word.startswith(SENDS_DATA) for word in self.arguments)
+        fields = self.program == "gh" and not words.isdisjoint(("-f", "--field", "--raw-field", "--input"))
+        return sends or fields or not CHANGES.isdisjoint(words | {self.program})
+
+
+def steps(command: str) -> list[Step]:
+    found = []
+    for line in _without_quoted_separators(command[:8192]).translate(SEPARATORS).splitlines():
+        words = line.split()
+        start = 0
+        while start < len(words) and _comes_before_program(words[start]):
+            start += 1
+        if words[start:] and not words[start].startswith("#"):
+            found.append(Step(words[start:]))
+    return found
+
+
+def hides_exit_code(command: str) -> bool:
+    return any(mark in _without_quoted_separators(command[:8192].strip()) for mark in "|;\n")
+
+
+def _comes_before_program(word: str) -> bool:
+    return (
+        word in WRAPPERS or "=" in word or word[0] in "-<>$" or word.rstrip("smh.").replace(".", "").isdigit()
+    )
+
+
+def _without_quoted_separators(command: str) -> str:
+    """So that `grep 'a|b'` is one step. A quoted script or substitution keeps its steps."""
+    command = command.replace("\\\n", " ").replace(">&", ">")
+    if "sh -" in command or not ("'" in command or '"' in command):
+        return command
+    characters, quote = [], ""
+    for index, character in enumerate(command):
+        if character in "'\"" and quote in ("", character):
+            quote = "" if quote else character
+        substitutes = quote == '"' and command[index - 1 : index + 1] == "$("
+        characters.append(" " if quote and character in "|&;()`\n" and not substitutes else character)
+    return "".join(characters)
