@@ -13,15 +13,14 @@ Verify = Callable[[Path, bytes], None]
 """Given the engine's path and its new content, raises unless mcode works on that."""
 
 
-def patch(package: Path, policy: Policy, verify: Verify | None, dry_run: bool = False) -> bool:
-    """Returns whether the file changed, or in a dry run, whether it would."""
+def patch(package: Path, policy: Policy, verify: Verify | None, dry_run: bool = False) -> None:
     found, content = bundle.read(package)
     if found.state == State.DAMAGED:
         raise bundle.damage(found)
     patched = spans.insert(content, policy)
     if patched == content:
-        return False
-    _require_writable(found.path)
+        return
+    require_writable(found.path)
     if not dry_run:
         backups.save(spans.remove(content))
         try:
@@ -31,27 +30,24 @@ def patch(package: Path, policy: Policy, verify: Verify | None, dry_run: bool = 
             # An update during the self-test makes its verdict meaningless, either way.
             _require_unchanged(found.path, content)
         _swap(found.path, content, patched)
-    return True
 
 
-def unpatch(package: Path, recorded_sha256: str | None, dry_run: bool = False) -> bool:
-    """Returns whether the file changed. `recorded_sha256` stands in for a destroyed span header."""
-    found, content = bundle.read(package)
+def unpatch(package: Path, known: bundle.Known | None, dry_run: bool = False) -> None:
+    found, content = bundle.read(package, known)
     if found.state == State.STOCK:
-        return False
+        return
     damaged = found.state == State.DAMAGED
-    stock = backups.load(found.stock_sha256 or recorded_sha256 or "") if damaged else spans.remove(content)
+    stock = backups.load(found.stock_sha256 or "") if damaged else spans.remove(content)
     if stock is None:
         message = f"{found.path} is damaged, and its backup is gone or damaged too."
         raise Failure(Code.BACKUP_UNUSABLE, message, bundle.REINSTALL, {"path": str(found.path)})
-    _require_writable(found.path)
+    require_writable(found.path)
     if not dry_run:
         if damaged:
             # The damage may be someone's own edit.
             with file_errors(damaged_copy(found.path)):
                 files.write_new(damaged_copy(found.path), content)
         _swap(found.path, content, stock)
-    return True
 
 
 def damaged_copy(engine: Path) -> Path:
@@ -65,7 +61,7 @@ def clear_leftovers(engine: Path) -> None:
             leftover.unlink()
 
 
-def _require_writable(engine: Path) -> None:
+def require_writable(engine: Path) -> None:
     # Said before the self-test, to spare the user the wait.
     with file_errors(engine.parent):
         if not os.access(engine.parent, os.W_OK):

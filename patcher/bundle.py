@@ -32,18 +32,29 @@ class Bundle:
     survives_sleep: bool = False
 
 
-def read(package: Path) -> tuple[Bundle, bytes]:
-    path, content = _find_engine(package)
+@dataclass(frozen=True)
+class Known:
+    """What an earlier run noted of this release's patched engine, for when damage has wiped our marks."""
+
+    path: Path
+    stock_sha256: str
+
+
+def read(package: Path, known: Known | None = None) -> tuple[Bundle, bytes]:
+    path, content = _find_engine(package, known)
+    noted_sha256 = known.stock_sha256 if known and known.path == path else None
     try:
         found = spans.find(content)
     except spans.DamagedSpan:
         if spans.is_newer_format(content):
             message = f"{path} was patched by a newer mcode-retry."
             raise Failure(Code.NEWER_FORMAT, message, "Upgrade mcode-retry.") from None
-        return Bundle(path, State.DAMAGED, spans.named_stock(content)), content
+        return Bundle(path, State.DAMAGED, spans.named_stock(content) or noted_sha256), content
     stock_hash = sha256()
     for piece in spans.outside(content, found):
         stock_hash.update(piece)
+    if not found and ANCHOR not in content:
+        return Bundle(path, State.DAMAGED, noted_sha256), content
     if not found:
         _refuse_earlier_script(path, content)
         return Bundle(path, State.STOCK, stock_hash.hexdigest()), content
@@ -60,13 +71,15 @@ def damage(bundle: Bundle) -> Failure:
     return Failure(Code.BUNDLE_DAMAGED, message, recovery, {"path": str(bundle.path)})
 
 
-def _find_engine(package: Path) -> tuple[Path, bytes]:
+def _find_engine(package: Path, known: Known | None) -> tuple[Path, bytes]:
     engines = []
     with file_errors(package):
         for path in [*package.glob("*.js"), *package.glob("chunks/*.js")]:
             content = path.read_bytes()
             if ANCHOR in content or spans.MARK in content:
                 engines.append((path, content))
+        if not engines and known and known.path.is_file():
+            engines.append((known.path, known.path.read_bytes()))
     if not engines:
         message = f"No retry function was found in {package}."
         raise Failure(Code.SEAM_NOT_FOUND, message, f"If mcode itself fails, reinstall it. {NEW_RELEASE}")

@@ -33,7 +33,8 @@ class Install:
 def find_all(others: Iterable[Path] = ()) -> list[Install]:
     """Every install in the table of places, on PATH or among `others`; the active one first."""
     kinds: dict[Path, str] = {}
-    for kind, path in [*_in_known_places(), *(("other", path) for path in [*_on_path(), *others])]:
+    on_path = filter(None, map(package_of, _commands()))
+    for kind, path in [*_in_known_places(), *((_kind_by_shape(path), path) for path in [*on_path, *others])]:
         if version_of(path):
             kinds.setdefault(path.resolve(), kind)
     active = _active(kinds)
@@ -44,13 +45,29 @@ def find_all(others: Iterable[Path] = ()) -> list[Install]:
     return sorted(found, key=lambda install: not install.active)
 
 
-def at(path: Path) -> Install:
-    """The install that `path` names: its command, its package, a file in that, or its prefix."""
-    package = package_of(Path(os.path.expanduser(path)).absolute())
+def named_by(path: Path) -> Path:
+    """The package that `path` names: its command, its folder, a file in that, or its prefix."""
+    package = package_of(path)
     if package is None:
         recovery = "Give --path the `mcode` command or the folder of the @minimax-ai/code package."
         raise Failure(Code.MCODE_NOT_FOUND, f"There is no mcode at {path}.", recovery, {"path": str(path)})
-    return next(install for install in find_all([package]) if install.path == package)
+    return package
+
+
+def command() -> Path | None:
+    """The `mcode` that a shell would start, but for a user's script that only calls us."""
+    return next((path for path in _commands() if "mcode-retry run" not in _script(path)), None)
+
+
+def pointers(packages: Iterable[Path]) -> set[Path]:
+    """The `current` files through which an installer or a daemon moves on to a new release."""
+    roots = {data / places.DAEMON_ROOT for data in profiles.find_all()} | set(map(_release_root, packages))
+    return {root / "current" for root in roots if root}
+
+
+def is_superseded(package: Path) -> bool:
+    root = _release_root(package)
+    return root is not None and package_of(root) not in (package, None)
 
 
 def none_found() -> Failure:
@@ -58,11 +75,11 @@ def none_found() -> Failure:
     return Failure(Code.MCODE_NOT_FOUND, "No mcode was found on PATH or in any usual place.", recovery)
 
 
-def obstacle(install: Install) -> Failure | None:
+def obstacle(path: Path, kind: str) -> Failure | None:
     """Why this install can never be patched."""
-    if install.kind == places.DESKTOP_APP.kind:
+    if kind == places.DESKTOP_APP.kind:
         reason = "The desktop app is a signed archive."
-    elif "/nix/store/" in install.path.as_posix():
+    elif "/nix/store/" in path.as_posix():
         reason = "The Nix store is read-only."
     else:
         return None
@@ -109,6 +126,12 @@ def _in_known_places() -> Iterator[tuple[str, Path]]:
             yield from (("npm", prefix / package) for package in places.NPM_PREFIX)
 
 
+def _kind_by_shape(package: Path) -> str:
+    if _release_root(package):
+        return "daemon" if places.DAEMON_ROOT in package.as_posix() else "installer"
+    return "npm" if package.as_posix().endswith(places.NPM_PREFIX[0]) else "other"
+
+
 def _current_release(root: Path) -> list[Path]:
     try:
         key = (root / "current").read_text("utf-8-sig").strip()
@@ -117,32 +140,38 @@ def _current_release(root: Path) -> list[Path]:
     return [root / "releases" / key / package for package in places.NPM_PREFIX]
 
 
-def _shim_targets(shim: Path) -> Iterator[Path]:
+def _release_root(package: Path) -> Path | None:
+    roots = (folder.parent for folder in package.parents[3:5] if folder.name == "releases")
+    return next((root for root in roots if os.path.exists(root / "current")), None)
+
+
+def _script(path: Path) -> str:
     try:
-        with shim.open("rb") as file:
-            text = os.fsdecode(file.read(8192))
+        with path.open("rb") as file:
+            return os.fsdecode(file.read(8192))
     except (OSError, ValueError):
-        return
-    for match in SHIM_TARGET.finditer(text):
+        return ""
+
+
+def _shim_targets(shim: Path) -> Iterator[Path]:
+    for match in SHIM_TARGET.finditer(_script(shim)):
         target = SHIM_FOLDER.sub(".", match[1] or match[2]).replace("\\", "/")
         yield shim.parent / os.path.expanduser(os.path.expandvars(target))
 
 
-def _on_path() -> Iterator[Path]:
-    for folder in os.get_exec_path():
-        command = shutil.which("mcode", path=folder)
-        if command and (package := package_of(Path(command))):
-            yield package
+def _commands() -> Iterator[Path]:
+    found = (shutil.which("mcode", path=folder) for folder in os.get_exec_path())
+    return (Path(name).absolute() for name in found if name)
 
 
 def _active(kinds: dict[Path, str]) -> Path | None:
-    command = shutil.which("mcode")
-    if command is None:
+    first = command()
+    if first is None:
         return None
-    if package := package_of(Path(command)):
+    if package := package_of(first):
         return package
     for manager, roots in MANAGERS_WITH_SHIMS.items():
-        if any(Path(command).is_relative_to(root) for root in places.expand(roots)):
+        if any(first.is_relative_to(root) for root in places.expand(roots)):
             managed = [path for path, kind in kinds.items() if kind == manager]
             return managed[0] if len(managed) == 1 else None
     return None

@@ -123,6 +123,13 @@ def node_binaries() -> Iterator[Path]:
     return matches(NODES)
 
 
+def variables() -> dict[str, str]:
+    """The environment variables that move any of these places."""
+    roots = [*INSTALLER_ROOTS, *(root for place in PLACES for root in place.roots)]
+    names = sorted({root[1:].partition("/")[0] for root in roots if root.startswith("$")})
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
 def _variable(name: str) -> str | None:
     """An environment variable, or for `npmrc_KEY`, that key of the user's npm settings."""
     if not name.startswith("npmrc_"):

@@ -22,14 +22,14 @@ def rules() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("rules.toml").read_text("utf-8"))
 
 
-def parse_budget(text: str) -> int:
+def parse_duration(text: str) -> int:
     part = r"(\d{1,9}(?:\.\d+)?) ?([dhms])"
     text = text.strip().lower()
     if not re.fullmatch(f"(?:{part} ?)+", text):
-        raise ValueError("write a duration with its unit, such as 90m, 8h or 1h30m")
+        raise ValueError("Write a duration with its unit, such as 90m, 8h or 1h30m")
     seconds = round(sum(float(count) * UNIT_SECONDS[unit] for count, unit in re.findall(part, text)))
     if not 0 < seconds <= MAX_BUDGET_SECONDS:
-        raise ValueError("the budget must be from 1s to 30d; `mcode-retry unpatch` turns the wait off")
+        raise ValueError("Give a duration from 1s to 30d")
     return seconds
 
 
@@ -37,13 +37,14 @@ def parse_skip(names: list[str]) -> tuple[str, ...]:
     kinds = rules()["kinds"]
     chosen = set(re.findall(r"[^,\s]+", ",".join(names).lower().replace("-", "_"))) - {"none"}
     if unknown := chosen - kinds.keys():
-        raise ValueError(f"unknown kind {min(unknown)!r}; choose from {', '.join(kinds)}, or none")
+        raise ValueError(f"There is no kind {min(unknown)!r}; choose from {', '.join(kinds)}, or none")
     return tuple(sorted(chosen))
 
 
 def duration_text(seconds: float) -> str:
     """The two largest units: 6h, 1h30m, 45s."""
-    parts, rest = [], round(seconds)
+    parts: list[tuple[int, str]] = []
+    rest = round(seconds)
     for unit, size in UNIT_SECONDS.items():
         count, rest = divmod(rest, size)
         if count or parts:

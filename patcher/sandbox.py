@@ -68,6 +68,7 @@ class Sandbox:
 
 @contextmanager
 def copy_of(package: Path) -> Iterator[Sandbox]:
+    clear_leftovers()
     node = find_node(package)
     with (
         file_errors(Path(tempfile.gettempdir())),

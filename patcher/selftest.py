@@ -21,9 +21,9 @@ def verify(package: Path, engine: Path, patched: bytes) -> None:
         copy.write_bytes(spans.remove(patched))
         stock_turn = box.run(TURN, [])
     if _answered(stock_turn):
-        message = f"Stock mcode runs, but with the patch its turn did not outlast an outage ({_why(turn)})."
+        message = f"Stock mcode runs, but with the patch its turn did not outlast an outage ({why(turn)})."
         raise Failure(Code.SELF_TEST_FAILED, message, NEW_RELEASE)
-    message = f"Even stock mcode could not run a turn with {box.node} ({_why(stock_turn)})."
+    message = f"Even stock mcode could not run a turn with {box.node} ({why(stock_turn)})."
     recovery = "Reinstall mcode, or put the Node it needs on PATH. If it works for you, pass --no-verify."
     raise Failure(Code.MCODE_BROKEN, message, recovery)
 
@@ -32,7 +32,7 @@ def _answered(turn: CompletedProcess[str]) -> bool:
     return turn.returncode == 0 and provider.ANSWER in turn.stdout
 
 
-def _why(turn: CompletedProcess[str]) -> str:
+def why(turn: CompletedProcess[str]) -> str:
     # Node prints the whole offending line of a minified file before the error itself.
     lines = [line.strip() for line in turn.stderr.splitlines() if 0 < len(line.strip()) < 400]
     telling = [line for line in lines if "error" in line.lower()] or lines[-1:] or ["no message"]

@@ -49,7 +49,7 @@ def test_other_wordings(tmp_path):
     cases = {
         "402 Insufficient Balance": "credits",
         "401 CreditsError: Insufficient balance. Manage your billing here": "credits",
-        "403 Your team has either used all available credits or reached its monthly spending limit": "credits",
+        "403 Your team has used all available credits or reached its monthly spending limit": "credits",
         "403 user quota is not enough": "credits",
         "400 Access denied, please make sure your account is in good standing. Arrearage": "credits",
         "429 You have hit your weekly limit": "quota",

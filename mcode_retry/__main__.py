@@ -1,0 +1,3 @@
+from mcode_retry.cli import main
+
+main()

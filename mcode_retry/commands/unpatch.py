@@ -1,0 +1,99 @@
+"""`unpatch`: gives back the stock files, and takes the plugin out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from mcode_retry import plugin, report, survey
+from mcode_retry import state as stored
+from mcode_retry.report import Report, Running
+from mcode_retry.survey import Seen
+from patcher import apply, installs
+from patcher.bundle import State
+from patcher.errors import Code, Failure
+
+
+def unpatch(path: Path | None, dry_run: bool, progress: Callable[[str], None]) -> Report:
+    only = path and installs.named_by(path)
+    with stored.locked(progress, dry_run) as state:
+        found = survey.take(state, only)
+        targets = [seen for seen in found.installs if only in (None, seen.path)]
+        is_last = not any(seen.has_our_code for seen in found.installs if seen not in targets)
+        if is_last:
+            state.unpatched, state.everywhere, state.named, state.declined = True, False, [], []
+        elif str(only) not in state.declined:
+            state.declined.append(str(only))
+        if targets and not dry_run:
+            # First, so that nothing patches again even if this run is killed.
+            stored.save(state)
+        running = report.running(found.processes, found.installs, only)
+        still_patched = [
+            replace(each, code=report.STALE) for each in running if _runs_patch(each, targets, state)
+        ]
+        done = {seen.path: _unpatch_one(seen, state, dry_run) for seen in targets}
+        failed = [seen.problem for seen in done.values() if seen.problem and _leaves_a_change(seen)]
+        plugins = []
+        for profile in found.profiles if is_last else []:
+            try:
+                if dry_run and plugin.inspect(profile).state in (plugin.INSTALLED, plugin.OUTDATED):
+                    plugins.append(replace(plugin.inspect(profile), action="would remove"))
+                elif not dry_run and plugin.remove(profile):
+                    plugins.append(replace(plugin.inspect(profile), action="removed"))
+            except Failure as failure:
+                failed.append(failure)
+        if not (targets or plugins):
+            raise installs.none_found()
+        if not dry_run:
+            survey.remember(
+                state, replace(found, installs=[done.get(seen.path, seen) for seen in found.installs])
+            )
+    notes = [
+        f"The damaged file is kept as {apply.damaged_copy(seen.engine)}."
+        for seen in targets
+        if seen.engine and seen.state == State.DAMAGED and done[seen.path].action == "restored"
+    ]
+    error = next(iter(failed), None)
+    return Report(
+        "unpatch",
+        not error,
+        list(done.values()),
+        None,
+        plugins,
+        still_patched,
+        False,
+        [],
+        notes,
+        error,
+        dry_run,
+    )
+
+
+def _unpatch_one(seen: Seen, state: stored.State, dry_run: bool) -> Seen:
+    if seen.engine is None:
+        return seen
+    try:
+        if not dry_run:
+            apply.clear_leftovers(seen.engine)
+        if not seen.has_our_code:
+            return replace(seen, action="unchanged", problem=None)
+        apply.unpatch(seen.path, survey.known(seen.path, state), dry_run)
+    except Failure as failure:
+        return replace(seen, problem=failure)
+    if dry_run:
+        return replace(seen, action="would restore", problem=None)
+    return replace(survey.inspect(seen, state), action="restored")
+
+
+def _leaves_a_change(seen: Seen) -> bool:
+    return seen.has_our_code or bool(
+        seen.problem and seen.problem.code not in (Code.UNPATCHABLE, Code.SEAM_NOT_FOUND)
+    )
+
+
+def _runs_patch(process: Running, targets: list[Seen], state: stored.State) -> bool:
+    for seen in targets:
+        record = state.installs.get(str(seen.path))
+        since = (record and record.patched_since) or seen.replaced_at or 0
+        if seen.has_our_code and process.install in (seen.path, None) and process.started_at >= since:
+            return process.concerns_us
+    return False

@@ -1,0 +1,136 @@
+"""Finds running mcode processes. It only looks: no signal is sent, and no command line is kept."""
+
+import os
+import re
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from patcher import installs, places
+
+TITLE = "minimax-code"
+# The names of a Node whose title does not show as its name.
+NODE_NAMES = ("node", "node.exe", "MainThread", "node-MainThread")
+ADDON = "better-sqlite3/build/Release/better_sqlite3.node"
+DATABASE = Path("v2/sqlite/runtime-state.sqlite")
+DELETED = " (deleted)"
+
+
+@dataclass(frozen=True)
+class Process:
+    """A field is None where the system does not tell."""
+
+    pid: int
+    started_at: float
+    folder: Path | None
+    ours: bool
+    """Whether it has our HOME."""
+    profile: Path | None
+    addon: Path | None
+    """The SQLite addon that it has loaded: the only trace of its install."""
+    addon_deleted: bool
+    started_as: Path | None
+
+    @property
+    def package_beside_addon(self) -> Path | None:
+        if self.addon is None or len(self.addon.parents) < 5:
+            return None
+        owner = self.addon.parents[4]
+        if owner.parent.name == "@minimax-ai":
+            # During an update, npm renames the package to `.code-XXXXXXXX`.
+            return owner.parent / "code"
+        return (
+            owner / places.PACKAGE
+            if installs.version_of(owner / places.PACKAGE)
+            else (owner if installs.version_of(owner) else None)
+        )
+
+    def possible_packages(self, known: list[Path]) -> list[Path]:
+        """Several, where installs share their dependencies and nothing else tells them apart."""
+        sharing = [
+            package for package in known if self.ours and self.addon and _addon_of(package) == self.addon
+        ]
+        if self.started_as in sharing:
+            return [self.started_as]
+        beside = self.package_beside_addon
+        return list(dict.fromkeys([beside, *sharing] if beside else sharing))
+
+
+def find_all() -> list[Process]:
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if _is_titled_mcode(process) and (seen := _look_at(process)) and process.is_running():
+                found.append(seen)
+    return found
+
+
+def has_run_since(pid: int, moment: float) -> bool:
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and _start_time(process) <= moment
+    except (psutil.Error, ValueError, OverflowError):
+        return False
+
+
+def _is_titled_mcode(process: psutil.Process) -> bool:
+    name = process.name()
+    if name in NODE_NAMES:
+        # Windows keeps the real command line.
+        first, script, *_ = [*process.cmdline(), "", ""]
+        name = TITLE if re.search(r"@minimax-ai[/\\]code[/\\]cli\.js$", script) else first
+    # The title is cut to the length of the command line that it overwrites.
+    return name.partition(" ")[0] == TITLE or (len(name) > 7 and TITLE.startswith(name))
+
+
+def _look_at(process: psutil.Process) -> Process | None:
+    facts = process.as_dict(["exe", "cwd", "environ", "open_files", "status"])
+    if facts["status"] == psutil.STATUS_ZOMBIE or not Path(facts["exe"] or "node").name.startswith("node"):
+        return None
+    addons = _mapped_addons(process)
+    if addons == []:
+        return None  # a lookalike, or an mcode that has not loaded its engine
+    addon = addons[0] if addons else ""
+    environment = facts["environ"] or {}
+    home = environment.get("USERPROFILE" if sys.platform == "win32" else "HOME")
+    databases = [Path(file.path) for file in facts["open_files"] or [] if file.path.endswith(str(DATABASE))]
+    return Process(
+        pid=process.pid,
+        started_at=_start_time(process),
+        folder=Path(facts["cwd"]) if facts["cwd"] else None,
+        ours=bool(home) and os.path.realpath(home or "") == os.path.realpath(Path.home()),
+        profile=databases[0].parents[2] if databases else None,
+        addon=Path(addon.removesuffix(DELETED)) if addon else None,
+        addon_deleted=addon.endswith(DELETED),
+        started_as=installs.package_of(Path(facts["cwd"] or "/", environment["_"]))
+        if "_" in environment
+        else None,
+    )
+
+
+def _mapped_addons(process: psutil.Process) -> list[str] | None:
+    try:
+        if sys.platform == "linux":
+            # psutil is ten times slower at this, and drops the mark of a deleted file.
+            lines = os.fsdecode(Path(f"/proc/{process.pid}/maps").read_bytes()).splitlines()
+            return [line[line.index("/") :] for line in lines if "/better_sqlite3.node" in line]
+        return [each.path for each in process.memory_maps() if each.path.endswith("better_sqlite3.node")]
+    except (PermissionError, psutil.AccessDenied, AttributeError):  # macOS has no memory maps
+        return None
+
+
+def _start_time(process: psutil.Process) -> float:
+    if sys.platform != "linux":
+        return process.create_time()
+    # psutil counts from a boot time in whole seconds, which would make a fresh process look stale.
+    since_boot = process.create_time() - psutil.boot_time()
+    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + since_boot + 1 / os.sysconf("SC_CLK_TCK")
+
+
+def _addon_of(package: Path) -> Path | None:
+    candidates = (folder / "node_modules" / ADDON for folder in (package, *package.parents))
+    return next((path.resolve() for path in candidates if os.path.exists(path)), None)

@@ -1,0 +1,187 @@
+"""Looks at this user's installs, and notes what it saw in the state."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+import patcher
+from hooks.watch import has_changed, stamp
+from mcode_retry import processes
+from mcode_retry import state as stored
+from patcher import apply, backups, bundle, installs, places, profiles
+from patcher.bundle import State
+from patcher.errors import Code, Failure
+from patcher.policy import Policy
+
+FIRST_WITH_PLUGINS = "0.2.7"
+FIRST_TO_CONTINUE_TURNS = "0.7.8"
+RETRY_REFUSAL_SECONDS = 6 * 3600
+
+
+@dataclass(frozen=True)
+class Seen:
+    """One install. Fields without a repr are left out of the JSON output."""
+
+    path: Path
+    kind: str
+    version: str | None
+    active: bool
+    state: State | None = None
+    engine: Path | None = None
+    policy: Policy | None = None
+    survives_sleep: bool = False
+    problem: Failure | None = None
+    action: str | None = None
+    verified: bool = False
+    stock_sha256: str | None = field(default=None, repr=False)
+    stamps: dict[str, str] = field(default_factory=dict, repr=False)
+    replaced_at: float | None = field(default=None, repr=False)
+
+    @property
+    def has_our_code(self) -> bool:
+        return self.state not in (State.STOCK, None)
+
+    def is_at_least(self, release: str) -> bool:
+        try:
+            return Version((self.version or "0").partition("-")[0]) >= Version(release)
+        except InvalidVersion:
+            return True  # a build from source
+
+
+@dataclass(frozen=True)
+class Survey:
+    installs: list[Seen]
+    profiles: list[Path]
+    processes: list[processes.Process]
+    pointers: dict[str, str]
+
+
+def take(state: stored.State, also: Path | None) -> Survey:
+    running = processes.find_all()
+    ours = [process for process in running if process.ours]
+    # An installer's earlier release matters only while it runs, or holds code of ours to take out.
+    noted = [
+        Path(path)
+        for path, record in state.installs.items()
+        if record.engine or not installs.is_superseded(Path(path))
+    ]
+    others = [*noted, *state.named_packages(), *(process.package_beside_addon for process in ours), also]
+    found = installs.find_all(filter(None, others))
+    # Our own files are among them, so that an upgrade of this tool renews the patch too.
+    own_files = [Path(patcher.__file__).with_name(name) for name in ("wait_loop.js", "rules.toml")]
+    pointers = {
+        str(path): stamp(path)
+        for path in sorted([*installs.pointers(each.path for each in found), *own_files])
+    }
+    folders = [*map(Path, state.profiles), *(process.profile for process in ours if process.profile)]
+    by_real_path = {
+        folder.resolve(): folder for folder in [*filter(os.path.isdir, folders), *profiles.find_all()]
+    }
+    return Survey(
+        [inspect(install, state) for install in found], sorted(by_real_path.values()), running, pointers
+    )
+
+
+def inspect(install: installs.Install | Seen, state: stored.State) -> Seen:
+    # Stamped before it is read, so that an update in between is noticed later.
+    stamps = {str(install.path / "package.json"): stamp(install.path / "package.json")}
+    version = installs.version_of(install.path)
+    names = (install.path, install.kind, version, install.active)
+    try:
+        if obstacle := installs.obstacle(install.path, install.kind):
+            raise obstacle
+        found, _ = bundle.read(install.path, known(install.path, state))
+    except Failure as failure:
+        return Seen(
+            *names, problem=failure, stamps=stamps, replaced_at=_replaced_at(install.path / "package.json")
+        )
+    stamps[str(found.path)] = stamp(found.path)
+    return Seen(
+        *names,
+        state=found.state,
+        engine=found.path,
+        policy=found.policy,
+        survives_sleep=found.survives_sleep,
+        problem=_problem(found, state.installs.get(str(install.path))),
+        stock_sha256=found.stock_sha256,
+        stamps=stamps,
+        replaced_at=_replaced_at(found.path),
+    )
+
+
+def known(package: Path, state: stored.State) -> bundle.Known | None:
+    record = state.installs.get(str(package))
+    if record and record.engine and record.stock_sha256 and record.version == installs.version_of(package):
+        return bundle.Known(Path(record.engine), record.stock_sha256)
+    return None
+
+
+def is_resting(record: stored.Record | None) -> bool:
+    """Whether this release was refused so lately that only a `patch` by hand should try it again."""
+    return bool(
+        record and record.refusal and time.time() < record.retry_at and not has_changed(record.stamps)
+    )
+
+
+def remember(state: stored.State, survey: Survey) -> None:
+    """Saves the state, and drops the backups that no install needs."""
+    state.installs = {str(seen.path): _record(seen, state) for seen in survey.installs if seen.version}
+    state.variables |= places.variables()
+    state.pointers = survey.pointers
+    stored.save(state)
+    backups.prune({record.stock_sha256 for record in state.installs.values() if record.stock_sha256})
+
+
+def _record(seen: Seen, state: stored.State) -> stored.Record:
+    earlier, covered = state.installs.get(str(seen.path)), state.covers(seen.path)
+    refusal = asdict(seen.problem) if seen.problem and seen.problem.code != Code.INSTALL_CHANGED else None
+    rests_on = earlier and is_resting(earlier) and earlier.refusal == refusal
+    same_release = earlier and earlier.stock_sha256 == seen.stock_sha256
+    patched_since = (earlier.patched_since if earlier and same_release else None) or seen.replaced_at
+    # A stamp that fits no file makes the hooks call us again.
+    left_to_do = covered and not refusal and seen.state != State.PATCHED
+    return stored.Record(
+        version=seen.version,
+        active=seen.active,
+        covered=covered,
+        continues=seen.is_at_least(FIRST_TO_CONTINUE_TURNS),
+        stamps=dict.fromkeys(seen.stamps, "") if left_to_do else seen.stamps,
+        engine=str(seen.engine) if seen.has_our_code else None,
+        stock_sha256=seen.stock_sha256 if seen.has_our_code else None,
+        patched_since=patched_since if seen.has_our_code else None,
+        refusal=refusal,
+        retry_at=earlier.retry_at
+        if earlier and rests_on
+        else time.time() + RETRY_REFUSAL_SECONDS
+        if refusal
+        else 0,
+    )
+
+
+def _problem(found: bundle.Bundle, record: stored.Record | None) -> Failure | None:
+    if found.state == State.DAMAGED:
+        return bundle.damage(found)
+    if found.state == State.PATCHED:
+        return None
+    try:
+        apply.require_writable(found.path)
+    except Failure as failure:
+        return failure
+    if (
+        record
+        and record.refusal
+        and record.refusal["code"] != Code.READ_ONLY
+        and not has_changed(record.stamps)
+    ):
+        return replace(Failure(**record.refusal), code=Code(record.refusal["code"]))
+    return None
+
+
+def _replaced_at(path: Path) -> float | None:
+    with suppress(OSError):
+        return path.stat().st_ctime  # npm fixes mtime
+    return None
