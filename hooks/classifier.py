@@ -11,8 +11,8 @@ from hooks import signatures
 PERMANENT = "permanent"
 # Programs put the cause first or last, so the middle of a long output is not read.
 HEAD, TAIL = 8_000, 24_000
-TOKEN_ENDS = bytes.maketrans(b"\"'`()[]{}<>,;=|", b" " * 15)
-WORD_ENDS = bytes.maketrans(b"!#$%&*+-./:?@\\^_~", b" " * 17)
+TOKEN_ENDS = bytes.maketrans(b"\"'`()[]{}<>,;|", b" " * 14)
+WORD_ENDS = bytes.maketrans(b"!#$%&*+-./:=?@\\^_~", b" " * 18)
 
 
 def classify(text: str, command: str = "") -> str | None:
@@ -26,10 +26,14 @@ def classify(text: str, command: str = "") -> str | None:
     whole = "".join(lines)
     if _has(whole, signatures.TERMINAL) or _is_unpaid_quota(whole):
         return None
-    if _has(whole, signatures.REFUSED) and _has(f"{text} {command}".lower(), signatures.THIS_MACHINE):
+    context = f"{text} {command}".lower()
+    is_local = _has(context, signatures.THIS_MACHINE)
+    if is_local and _has(whole, signatures.REFUSED):
         return None
     judge = _LineJudge(whole)
     kind = next(filter(None, map(judge.kind_of, reversed(lines))), None)
+    if kind is None and _has(context, signatures.NETWORK_CONTEXT) and not is_local:
+        kind = _vague_kind(lines, whole)
     return None if kind == PERMANENT else kind
 
 
@@ -51,7 +55,9 @@ def words_of(line: str) -> str:
     for token in encoded.translate(TOKEN_ENDS).split():
         if token.startswith(b"http/"):
             kept.append(b"http")
-        elif not _is_location(token):
+        elif b"://" in token:
+            kept.append(b"url")
+        elif not (_is_location(token) or token.startswith(b"--")):
             kept.append(token)
     return f" {b' '.join(b' '.join(kept).translate(WORD_ENDS).split()).decode()} "
 
@@ -69,8 +75,7 @@ class _LineJudge:
     def kind_of(self, line: str) -> str | None:
         if _has(line, self.retrying) and signatures.LAST_RETRY not in line:
             return None
-        # In Node's dump of an error, "timeout: undefined" is only a field.
-        if _has(line, self.mistakes) and not line.endswith(" undefined "):
+        if _has(line, self.mistakes):
             return PERMANENT
         strong = next((kind for kind, phrase in self.strong if phrase in line), None)
         status = _status_in(line)
@@ -83,6 +88,21 @@ class _LineJudge:
         if by_status or _has(line, self.refused):
             return by_status or "network error"
         return PERMANENT if _has(line, self.other_endings) else None
+
+
+def _vague_kind(lines: list[str], whole: str) -> str | None:
+    for kind, phrases in signatures.VAGUE.items():
+        present = [phrase for phrase in phrases if phrase in whole]
+        for line in lines:
+            if (
+                _has(line, present)
+                and _has(line, signatures.FAILURE_WORDS)
+                and not _has(line, signatures.RETRYING)
+            ):
+                return kind
+            if line.endswith(signatures.VAGUE_LAST_WORDS[kind]):
+                return kind
+    return None
 
 
 def _status_in(line: str) -> int | None:
@@ -124,8 +144,9 @@ def _is_location(token: bytes) -> bool:
 
 
 def _without_source_code(lines: list[str]) -> list[str]:
-    """Drops stack frames and the code that they, compilers and diffs quote."""
+    """Drops stack frames, the code that they and compilers quote, and the depths of a dumped object."""
     kept = []
+    is_node = any(line.startswith("    at ") for line in lines)
     for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         text = line.strip()
         number, bar, _ = text.lstrip("> ").partition("|")
@@ -136,9 +157,17 @@ def _without_source_code(lines: list[str]) -> list[str]:
                 following.strip() and not following.strip(" \t^~") and not line.startswith(("Error", "error"))
             )
             or (bar and number.strip().isdigit())
+            or (is_node and line.startswith("    ") and not _has(text, ("Error: ", "Error [", "status")))
+            or _is_diagnostic(text)
         ):
             kept.append(line)
     return kept
+
+
+def _is_diagnostic(line: str) -> bool:
+    """Whether it begins as in `main.go:503:16: cannot use ...`."""
+    name, row, column, *_ = [*line.partition(" ")[0].split(":"), "", ""]
+    return "." in name and row.isdigit() and column.isdigit() and not name[0].isdigit()
 
 
 def _without_colours(text: str) -> str:

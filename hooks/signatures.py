@@ -37,7 +37,8 @@ TERMINAL = _phrases("""
     blocked by hook, blocked by policy, validation failed for tool, inputvalidationerror, tool permission
     test session starts, short test summary, assertionerror, assertion failed, assertionfailederror
     test result failed, test suites$, test files$, tests run$, failing tests, tests failed, failed examples
-    failed failures, failed errors, not ok 1$, failed asserting
+    failed failures, failed errors, not ok 1$, failed asserting, for async tests, 1 failing$, 2 failing$
+    3 failing$, tests 1 failed, 1 test failed, 1 failure$
 """)
 # How other test runners begin the line of a failed test.
 TEST_FAILURE_STARTS = ("--- FAIL", "FAIL ", "FAIL:", "FAIL\t", "FAILED test", "not ok ", "(fail)", "✖ ", "✕ ")
@@ -46,7 +47,10 @@ TEST_FAILURE_STARTS = ("--- FAIL", "FAIL ", "FAIL:", "FAIL\t", "FAILED test", "n
 MISTAKES = _phrases("""
     syntaxerror, syntax error, nameerror, keyerror, attributeerror, importerror, modulenotfounderror
     referenceerror, indexerror, zerodivisionerror, recursionerror, jsondecodeerror, nullpointerexception
-    nomethoderror, is not defined, undefined, undeclared, unexpected keyword, unexpected argument
+    nomethoderror, is not defined, undefined reference, undefined name, undefined method, undefined variable
+    undefined symbol, of undefined, test timeout, validation error, validationerror, input should be
+    field required, is required, invalid type, invalid duration, invalid config, unknown field, unknown key
+    unknown property, looking for matching, undeclared, unexpected keyword, unexpected argument
     is not a function, not assignable, cannot find name, cannot find module, cannot find symbol
     command not found, missing script, unresolved import, unknown option, unknown flag, unrecognized
     invalid option, invalid value, no such column, no such table, todo$, no such file, enoent$
@@ -90,9 +94,9 @@ STRONG = {
         timeout expired, timeout awaiting, client timeout exceeded, aborted due to timeout
         timeout when reading, timeout reading, timeout connecting, timeout while connecting
         timeout while waiting for, timeout in data send, deadline exceeded, deadlineexceeded
-        operation too slow, execution expired, connection to server timed out, ms exceeded$, err timed out
-        etimedout, esockettimedout, und err connect timeout, und err headers timeout, 请求超时, 连接超时
-        网络超时, 读取超时
+        operation too slow, execution expired, connection to server timed out, timeout of$, time allotted
+        err timed out, etimedout, esockettimedout, und err connect timeout, und err headers timeout, 请求超时
+        连接超时, 网络超时, 读取超时
     """)
     + _in_names("""
         readtimeout$, readtimeouterror, connecttimeout$, connecttimeouterror, opentimeout$, pooltimeout$
@@ -125,8 +129,9 @@ STRONG = {
         premature eof, prematurely, end of file reached, unexpected eof while reading
         eof occurred in violation, ssl error syscall, non properly terminated, not closed cleanly
         failed to respond, received no bytes, unexpected end of file from server, error sending request
-        incomplete message, stream error, server has gone away, got eof from the server, 连接被重置, 网络错误
-        网络异常
+        incomplete message, stream error, stream has been aborted, error in the pull function
+        failed to receive data, attempts to connect, payload is not completed, server has gone away
+        got eof from the server, 连接被重置, 网络错误, 网络异常
     """)
     + _in_names("""
         connectionreset, remotedisconnected, serverdisconnected, incompleteread, remoteprotocolerror
@@ -142,14 +147,39 @@ REFUSED = _phrases("""
 """)
 THIS_MACHINE = ("localhost", "127.0.0.", "::1", "0.0.0.0", ".sock", "/var/run/", "docker daemon")
 
+# When nothing else in the output is telling, these count in a line that reports a failure, or as a line's
+# last word, provided that a remote server is in play.
+VAGUE = {
+    "timeout": _phrases("""
+        timed out, timeout after, timeout while, timeout during, timeout error, error timeout
+        timeout exceeded, timeout occurred, timeout waiting, due to timeout, due to a timeout, deadline
+    """)
+    + _in_names("timeouterror, timeoutexception"),
+    "network error": _phrases("""
+        eof$, eofexception, eoferror, end of file, end of stream, broken pipe, epipe$, read error, readerror
+        socket error, socketerror, socketexception, disconnected, truncated, incomplete, was reset
+        partial file, connection dropped
+    """)
+    + _in_names(
+        "connectionerror, connecterror, connectionexception, networkerror, transporterror, chunkedencodingerror"
+    ),
+    "server error": _phrases("unavailable, overloaded, server error, internal error, maintenance"),
+}
+VAGUE_LAST_WORDS = {
+    "timeout": (" timeout ", " timed out "),
+    "network error": (" eof ",),
+    "server error": (" unavailable ", " overloaded "),
+}
+NETWORK_CONTEXT = ("://", "http", "socket", "grpc", "ssl", "tcp", "from server", "remote", "unexpected eof")
+
 # On a line with no strong phrase or status, these say that what came before is not why it failed.
 OTHER_ENDINGS = _phrases("""
     valueerror, typeerror, not found, notfound, does not exist, permission denied, access denied, accessdenied
     eacces, forbidden, unprocessable, eaddrinuse, eresolve, etarget, no matching version, compilation failed
-    compilation error, could not compile, successfully installed, 200 ok, panicked at x, segmentation fault
-    non fast forward, requires a different python, subprocess exited with error, from versions 0
-    from versions 1, from versions 2, from versions 3, from versions 4, from versions 5, from versions 6
-    from versions 7, from versions 8, from versions 9
+    compilation error, could not compile, successfully installed, 200 ok, segmentation fault, non fast forward
+    requires a different python, subprocess exited with error, from versions 0, from versions 1
+    from versions 2, from versions 3, from versions 4, from versions 5, from versions 6, from versions 7
+    from versions 8, from versions 9
 """)
 # A client that says this went on by itself, so the line is not its last word.
 RETRYING = _phrases("retrying, will retry, trying again, tries remaining, retries left, attempts left")
@@ -160,11 +190,11 @@ BEFORE_STATUS = frozenset(
     ("http", "status", "statuscode", "httpstatus", "httpcode", "httperror", "responsecode")
 )
 BEFORE_STATUS_IF_FAILED = _words("""
-    code error err returned response responded received got with server failed was is many
+    code error err returned response responded received got with server failed was is many url
 """)
 AFTER_STATUS = _phrases("""
     client error, server error, response, status, bad request, not found, forbidden, conflict, gone
-    unprocessable, method not, not implemented, unknown, origin, web server
+    unprocessable, overloaded, method not, not implemented, unknown, origin, web server
 """)
 FAILURE_WORDS = _in_names(
     "error, err$, fail, fatal, exception, unable, cannot, could not, unexpected, bad$, panic"

@@ -524,13 +524,17 @@ function createWaitLoop(stock, config) {
     return opened.promise;
   }
 
+  const turnOfSession = new Map();
+
   return {
     // The replacement for `stock`'s result, or nothing to let `stock` go on.
     wrap(streamFn, input) {
       const ours = callingStock;
       callingStock = false;
-      // A call without an observer, such as /compact, could neither be seen nor be stopped.
-      const attended = ["agent", "compaction"].includes(input.scope) && input.observer;
+      if (input.scope === "agent") turnOfSession.set(input.sessionId, input.turnId);
+      // /compact is a turn without an agent, and shows no countdown.
+      const inTurn = `${input.turnId}`.startsWith(turnOfSession.get(input.sessionId) ?? "\0");
+      const attended = input.observer && (input.scope === "agent" || (input.scope === "compaction" && inTurn));
       if (ours || !attended || input.policy?.maxRetries === 0 || budgetMs === 0) return undefined;
       return async (model, context, options) => {
         const callId = input.generateCallId ? input.generateCallId() : randomUUID();

@@ -121,7 +121,8 @@ def test_a_permanent_error_during_a_wait_ends_as_on_stock(call):
     [
         {"input": {"scope": "title"}},
         {"input": {"scope": "probe"}},
-        {"input": {"scope": "compaction", "observer": None}},
+        {"input": {"scope": "compaction", "turnId": "of /compact"}},
+        {"input": {"observer": None}},
         {"input": {"policy": {"maxRetries": 0}}},
         {"env": {"MCODE_RETRY_BUDGET": "0"}},
         {"env": {"MCODE_RETRY_SKIP": "credits,quota"}},
@@ -149,10 +150,7 @@ def test_an_error_after_reasoning_waits_but_not_one_after_text(call):
 
 
 def test_the_result_needs_no_reader(call):
-    assert (
-        call(failing(QUOTA, 429, count=2), resultOnly=True, input={"scope": "compaction"}).stopReason
-        == "stop"
-    )
+    assert call(failing(QUOTA, 429, count=2), resultOnly=True).stopReason == "stop"
 
 
 def test_the_books_show_one_call(call):

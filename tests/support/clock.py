@@ -13,13 +13,14 @@ class Clock:
     def now(self):
         return self.elapsed + (time.monotonic() - self.changed_at) * self.speed
 
-    def variables(self):
+    def variables(self, for_jumps=False):
         self._write("+0 x1")
         return {
             "LD_PRELOAD": str(downloads.faketime()),
             "FAKETIME_TIMESTAMP_FILE": str(self.file),
             "FAKETIME_NO_CACHE": "1",
-            "FAKETIME_XRESET": "1",
+            # A sleeping machine's timers stand still. A change of speed must not make the time jump.
+            "FAKETIME_DONT_FAKE_MONOTONIC" if for_jumps else "FAKETIME_XRESET": "1",
         }
 
     def run_at(self, speed):

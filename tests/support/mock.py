@@ -15,6 +15,8 @@ import trustme
 from patcher.provider import chunk, stream
 
 DONE = "All done."
+# Long enough to be worth compacting. mcode rejects an answer that repeats itself.
+LONG_TEXT = " ".join(f"{number * 7919 % 100003:x}" for number in range(20000))
 
 
 @dataclass

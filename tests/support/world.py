@@ -5,15 +5,17 @@ import hashlib
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
+from packaging.version import Version
 
-from patcher import bundle
+from patcher import bundle, installs
 from patcher.provider import mcode_config
 from tests.support import downloads
 from tests.support.clock import Clock
@@ -160,6 +162,15 @@ class World:
     def mcode(self):
         return [downloads.node(), self.package / "cli.js"]
 
+    @property
+    def direct_tools(self):
+        """The options that keep mcode from wrapping tools in `run_code`."""
+        return ["--no-ptc"] if Version(installs.version_of(self.package)) >= Version("0.8.1") else []
+
+    def query(self, statement):
+        with closing(sqlite3.connect(self.data / "v2/sqlite/runtime-state.sqlite")) as database, database:
+            return database.execute(statement).fetchall()
+
     def start_turn(self, *options, **variables):
         return self.start(*self.mcode, "exec", "--permission", "full", *options, "Do the task.", **variables)
 
@@ -179,3 +190,9 @@ class World:
 def finish(process):
     stdout, stderr = process.communicate(timeout=400)
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def spoil_for_the_patch(engine):
+    """Makes a release that runs, and takes the patch, but in which the loop never gets to work."""
+    disarm = b'globalThis[Symbol.for("mcode-retry")]={wrap(){},keepsLease(){}};'
+    engine.write_bytes(engine.read_bytes() + b"\n" + disarm)

@@ -1,0 +1,125 @@
+"""Hours in seconds: real mcode under libfaketime."""
+
+import signal
+
+import pytest
+
+from tests.support import downloads
+from tests.support.mock import BAD_KEY, DONE, QUOTA, SENSITIVE, UNAVAILABLE, Say, minimax_error
+from tests.support.world import finish, wait_until
+
+HOUR = 3600
+pytestmark = pytest.mark.linux
+both_releases = pytest.mark.parametrize("version", ["0.6.0", downloads.newest()])
+
+
+def outage(world, reply, seconds, speed=1000):
+    """Fails for that long after the first request, which also starts the fast clock."""
+
+    def script(request):
+        is_over = request.at - world.provider.requests[0].at >= seconds
+        world.clock.run_at(1 if is_over else speed)
+        return Say(DONE) if is_over else reply
+
+    world.provider.follow(script)
+
+
+def elapsed(world):
+    return world.provider.requests[-1].at - world.provider.requests[0].at
+
+
+@both_releases
+@pytest.mark.parametrize("route", ["own key", "minimax key", "account"])
+def test_each_route_survives(world, version, route):
+    world.patched(version).use_route(route)
+    outage(world, QUOTA, 20 * 60, speed=300)
+    turn = world.turn(**world.clock.variables())
+    assert (turn.returncode, turn.stdout.strip()) == (0, DONE)
+    assert len(world.provider.requests) <= 35
+    assert all(
+        text in turn.stderr for text in ("42212", "usage limit exceeded", "still waiting", "resumed after")
+    )
+
+
+@both_releases
+def test_the_account_route_outlives_its_tokens(world, version):
+    world.patched(version).use_route("account")
+
+    def script(request):
+        age = request.at - world.provider.tokens[request.token]
+        if age > HOUR:
+            # The fast clock would eat the time limit of the refresh that follows.
+            world.clock.run_at(1)
+            return minimax_error(401, "token expired", "authentication_error")
+        is_over = request.at - world.provider.requests[0].at >= 5 * HOUR
+        world.clock.run_at(1 if is_over else 600)
+        return Say(DONE) if is_over else QUOTA
+
+    world.provider.follow(script)
+    turn = world.turn(**world.clock.variables())
+    assert (turn.returncode, turn.stdout.strip()) == (0, DONE), turn.stderr[-1000:]
+    assert len(world.provider.tokens) >= 5
+
+
+@both_releases
+def test_an_endless_outage_ends_at_six_hours_with_the_real_error(world, version):
+    outage(world.patched(version), UNAVAILABLE, 100 * HOUR)
+    turn = world.turn(**world.clock.variables())
+    assert turn.returncode == 4
+    assert (
+        "the upstream is down" in turn.stderr.partition("mcode-retry: gave up after 6h")[2].partition("\n")[2]
+    )
+    assert elapsed(world) == pytest.approx(6 * HOUR, rel=0.05)
+    assert len(world.provider.requests) <= 450
+    assert "MaxListenersExceededWarning" not in turn.stderr
+
+
+@both_releases
+@pytest.mark.parametrize("reply", [BAD_KEY, SENSITIVE], ids=["401", "500 with 1026"])
+def test_a_permanent_error_ends_as_on_stock(world, version, reply):
+    def attempt():
+        world.clock.run_at(1)
+        outage(world, reply, 100 * HOUR, speed=30)
+        turn = world.turn(**world.clock.variables())
+        return turn.returncode, turn.stderr, len(world.provider.requests)
+
+    world.install(version).use_route("minimax key")
+    *stock_ending, stock_requests = attempt()
+    world.retry("patch", "--no-verify", "--no-hooks")
+    *ending, requests = attempt()
+    assert ending == stock_ending
+    assert requests <= stock_requests
+
+
+def sleep_through(world, hours, meanwhile=lambda: None):
+    world.provider.follow(lambda request: Say(DONE) if world.clock.now() > HOUR else QUOTA)
+    turn = world.start_turn(**world.clock.variables(for_jumps=True))
+    wait_until(lambda: (world.state / "journal.jsonl").exists())
+    turn.send_signal(signal.SIGSTOP)
+    meanwhile()
+    world.clock.jump(hours * HOUR)
+    turn.send_signal(signal.SIGCONT)
+    return finish(turn)
+
+
+@both_releases
+def test_a_turn_survives_a_machine_that_sleeps_past_the_budget(world, version):
+    turn = sleep_through(world.patched(version), hours=9)
+    assert (turn.returncode, turn.stdout.strip()) == (0, DONE), turn.stderr
+    assert "resumed after 9h" in turn.stderr
+
+
+def test_friday_s_task_does_not_wake_on_monday(world):
+    turn = sleep_through(world.patched(downloads.newest()), hours=60)
+    assert turn.returncode != 0
+    assert all(request.at < HOUR for request in world.provider.requests)
+
+
+@both_releases
+def test_a_session_taken_over_during_the_sleep_is_left_to_its_new_owner(world, version):
+    def take_over():
+        world.query("UPDATE local_runtime_session_locks SET owner_id = 'turn-lease:1:another.process'")
+
+    turn = sleep_through(world.patched(version), hours=3, meanwhile=take_over)
+    assert turn.returncode != 0
+    assert all(request.at < HOUR for request in world.provider.requests)

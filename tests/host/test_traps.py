@@ -1,0 +1,126 @@
+"""What goes wrong when mcode's retry function is simply called again and again."""
+
+import json
+import signal
+import socket
+
+import pytest
+
+from tests.support import downloads
+from tests.support.mock import DONE, LONG_TEXT, QUOTA, UNAVAILABLE, HangUp, Say, quota_for
+from tests.support.world import finish, wait_until
+
+both_releases = pytest.mark.parametrize("version", ["0.6.0", downloads.newest()])
+SUBAGENT = (
+    "task",
+    {"description": "Look", "prompt": "Look round.", "agent_name": "explore", "run_in_background": False},
+)
+
+
+@both_releases
+def test_an_error_after_reasoning_waits_and_stdout_stays_json(world, version):
+    world.patched(version).provider.play(Say(reasoning="Hm.", error=QUOTA.body), HangUp(), quota_for(0))
+    turn = world.turn("--output-format", "stream-json")
+    assert turn.returncode == 0
+    assert [json.loads(line) for line in turn.stdout.splitlines()]
+    assert DONE in turn.stdout
+    assert "mcode-retry" not in turn.stdout
+
+
+@both_releases
+def test_an_error_after_text_is_not_waited_for(world, version):
+    world.patched(version).provider.follow(lambda request: Say("Half an ans", error=QUOTA.body))
+    turn = world.turn()
+    assert turn.returncode == 4
+    assert "mcode-retry" not in turn.stderr
+
+
+@both_releases
+def test_a_subagent_waits_and_status_shows_it(world, version):
+    world.patched(version).provider.play(Say(tool=SUBAGENT), quota_for(6), Say("Found it."))
+    turn = world.start_turn(*world.direct_tools)
+    wait_until(lambda: (world.state / "journal.jsonl").exists())
+    assert "(subagent): quota spent (42212)" in world.retry("status").stdout
+    assert finish(turn).returncode == 0
+    assert "Found it." in world.provider.requests[-1].text
+    assert [wait["outcome"] for wait in world.retry_json("log")["waits"]] == ["resumed"]
+
+
+@both_releases
+def test_automatic_compaction_waits(world, version):
+    world.patched(version)
+    summaries = []
+
+    def script(request):
+        if "summar" in json.dumps(request.body["messages"][-1]).lower():
+            summaries.append(request)
+            return quota_for(0) if len(summaries) < 3 else Say("A summary of the work so far.")
+        is_first = len(world.provider.requests) == 1 and len(request.body.get("tools", [])) > 1
+        return (
+            Say(LONG_TEXT, tool=("bash", {"command": "echo hi"}), input_tokens=195_000)
+            if is_first
+            else Say(DONE)
+        )
+
+    world.provider.script = world.provider.side_script = script
+    assert world.turn(*world.direct_tools).returncode == 0
+    assert [(wait["scope"], wait["outcome"]) for wait in world.retry_json("log")["waits"]] == [
+        ("compaction", "resumed")
+    ]
+
+
+@both_releases
+def test_a_title_is_never_waited_for(world, version):
+    world.patched(version).provider.side_script = lambda request: QUOTA
+    assert world.turn().returncode == 0
+    assert world.retry_json("log")["waits"] == []
+
+
+@both_releases
+def test_the_time_limit_ends_a_wait(world, version):
+    world.patched(version).provider.follow(lambda request: quota_for(200))
+    assert world.turn("--timeout", "8s").returncode == 6
+    assert len(world.provider.requests) == 1
+
+
+@pytest.mark.linux
+@both_releases
+def test_ctrl_c_ends_a_wait(world, version):
+    world.patched(version).provider.follow(lambda request: quota_for(200))
+    turn = world.start_turn()
+    wait_until(lambda: (world.state / "journal.jsonl").exists())
+    turn.send_signal(signal.SIGINT)
+    assert finish(turn).returncode == 130
+    assert [wait["outcome"] for wait in world.retry_json("log")["waits"]] == ["cancelled"]
+
+
+def test_the_budget_can_be_set_for_one_run(world):
+    world.patched("0.9.3").provider.follow(lambda request: QUOTA)
+    assert "mcode-retry" not in world.turn(MCODE_RETRY_BUDGET="0").stderr
+    assert len(world.provider.requests) == 1
+    world.provider.follow(lambda request: UNAVAILABLE)
+    assert "gave up after 2s" in world.turn(MCODE_RETRY_BUDGET="2s").stderr
+
+
+def test_a_weekly_limit_ends_the_turn_at_once(world):
+    world.patched(downloads.newest()).provider.follow(lambda request: quota_for(3 * 86400))
+    turn = world.turn()
+    assert (turn.returncode, len(world.provider.requests)) == (4, 1)
+    assert "past the 6h budget" in turn.stderr
+
+
+@pytest.mark.linux
+def test_a_mistyped_address_is_not_waited_for(world):
+    world.patched("0.6.0")
+    config = world.data / "config.yaml"
+    config.write_text(config.read_text().replace(f":{world.provider.port}/", f":{unused_port()}/"))
+    variables = world.clock.variables()
+    world.clock.run_at(5)
+    turn = world.turn(**variables)
+    assert turn.returncode == 4
+    assert "mcode-retry" not in turn.stderr
+
+
+def unused_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

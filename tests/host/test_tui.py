@@ -1,0 +1,56 @@
+import json
+import re
+
+import pytest
+
+from tests.support import downloads
+from tests.support.mock import DONE, LONG_TEXT, QUOTA, Say, quota_for
+from tests.support.terminal import Terminal
+from tests.support.world import wait_until
+
+pytestmark = [pytest.mark.linux, pytest.mark.parametrize("version", ["0.6.0", downloads.newest()])]
+
+
+def test_the_countdown_shows_the_true_reason_and_esc_ends_it(world, version):
+    world.patched(version).provider.play(quota_for(200))
+    terminal = Terminal(world)
+    terminal.enter("Do the task")
+    terminal.wait_for("Retrying model request")
+    assert all(text in terminal.screen for text in ("next in", "Usage Limit", "42212"))
+    assert "mcode-retry" not in terminal.screen
+    terminal.press("Escape")
+    wait_until(lambda: "Retrying model request" not in terminal.screen, seconds=20)
+    terminal.enter("Go on")
+    terminal.wait_for(DONE)
+    assert [wait["outcome"] for wait in world.retry_json("log")["waits"]] == ["cancelled"]
+
+
+def test_a_manual_compaction_is_left_alone(world, version):
+    world.patched(version).provider.follow(lambda request: Say(LONG_TEXT))
+    terminal = Terminal(world)
+    terminal.enter("Do the task")
+    terminal.wait_for("Completed")
+    summaries = []
+
+    def refuse(request):
+        summaries.extend([request] * ("summar" in json.dumps(request.body["messages"]).lower()))
+        return QUOTA
+
+    world.provider.script = world.provider.side_script = refuse
+    terminal.enter("/compact")
+    wait_until(lambda: len(summaries) > 1 or "fail" in terminal.screen.lower())
+    assert summaries
+    assert world.retry_json("log")["waits"] == []
+
+
+def test_a_goal_counts_one_call_and_parks_itself_when_we_give_up(world, version):
+    step = Say(tool=("bash", {"command": "echo hi"}))
+    replies = [quota_for(0), quota_for(0), quota_for(0), step]
+    world.patched(version, "--budget", "8s")
+    world.provider.follow(lambda request: replies[request.number] if request.number < len(replies) else QUOTA)
+    terminal = Terminal(world, *world.mcode, *world.direct_tools)
+    terminal.enter("/goal Finish the task")
+    terminal.wait_for("Goal · Usage limited")
+    # Two calls: the one that waited and got its 107 tokens, and the one that was given up.
+    assert re.search(r"107\+? tokens · (2 requests|1 turns)", terminal.screen)
+    assert [wait["outcome"] for wait in world.retry_json("log")["waits"]] == ["resumed", "gave_up"]

@@ -1,0 +1,35 @@
+"""mcode's TUI in a real terminal: a tmux server of the test's own."""
+
+import shlex
+
+from tests.support import downloads
+from tests.support.world import wait_until
+
+
+class Terminal:
+    def __init__(self, world, *command, columns=140, **variables):
+        self.world = world
+        self.tmux = [downloads.tool("tmux"), "-u", "-S", world.root / f"t{len(list(world.root.glob('t*')))}"]
+        words = ["env", *(f"{name}={value}" for name, value in variables.items()), *(command or world.mcode)]
+        line = shlex.join(map(str, words))
+        world.run(*self.tmux, "new-session", "-d", "-x", columns, "-y", 50, f"exec {line}")
+        self.pid = int(world.run(*self.tmux, "display-message", "-p", "#{pane_pid}").stdout)
+        self.wait_for("m1")
+
+    @property
+    def screen(self):
+        return self.world.run(*self.tmux, "capture-pane", "-p", "-J").stdout
+
+    def wait_for(self, text, seconds=60):
+        try:
+            wait_until(lambda: text in self.screen, seconds)
+        except AssertionError:
+            raise AssertionError(f"{text!r} is not on the screen:\n{self.screen}") from None
+
+    def press(self, key):
+        self.world.run(*self.tmux, "send-keys", key)
+
+    def enter(self, text):
+        self.world.run(*self.tmux, "send-keys", "-l", text)
+        self.wait_for(text)
+        self.press("Enter")
