@@ -6,23 +6,17 @@ with what stopped them.
 
 from __future__ import annotations
 
-from hooks import signatures
+from hooks import output_lines, signatures
 
 PERMANENT = "permanent"
-# Programs put the cause first or last, so the middle of a long output is not read.
-HEAD, TAIL = 8_000, 24_000
-TOKEN_ENDS = bytes.maketrans(b"\"'`()[]{}<>,;|", b" " * 14)
-WORD_ENDS = bytes.maketrans(b"!#$%&*+-./:=?@\\^_~", b" " * 18)
 
 
 def classify(text: str, command: str = "") -> str | None:
     """The kind of cause, such as "rate limit", or None if waiting won't help."""
-    if len(text) > HEAD + TAIL:
-        text = f"{text[:HEAD]}\n{text[-TAIL:]}"
-    raw_lines = _without_colours(text).splitlines()
-    if any(line.lstrip().startswith(signatures.TEST_FAILURE_STARTS) for line in raw_lines):
+    text = output_lines.shortened(text)
+    if output_lines.is_test_run(text.splitlines()):
         return None
-    lines = [words_of(line) for line in _without_source_code(raw_lines)]
+    lines = output_lines.own_words(text.splitlines())
     whole = "".join(lines)
     if _has(whole, signatures.TERMINAL) or _is_unpaid_quota(whole):
         return None
@@ -46,20 +40,6 @@ def kind_of_status(status: int) -> str | None:
     if 400 <= status < 500 or status in (501, 505, 506, 508, 510, 511, 525, 526):
         return PERMANENT
     return "server error" if 500 <= status < 600 else None
-
-
-def words_of(line: str) -> str:
-    """The form that signatures are matched against, with a space at each end."""
-    encoded = line.lower().replace("\\n", " ").replace("i/o", "io").encode("utf-8", "replace")
-    kept = []
-    for token in encoded.translate(TOKEN_ENDS).split():
-        if token.startswith(b"http/"):
-            kept.append(b"http")
-        elif b"://" in token:
-            kept.append(b"url")
-        elif not (_is_location(token) or token.startswith(b"--")):
-            kept.append(token)
-    return f" {b' '.join(b' '.join(kept).translate(WORD_ENDS).split()).decode()} "
 
 
 class _LineJudge:
@@ -135,44 +115,6 @@ def _is_unpaid_quota(whole: str) -> bool:
     return " your plan and billing " in whole and not _has(
         whole, (" retry in ", " quota exceeded for ", " resource exhausted ")
     )
-
-
-def _is_location(token: bytes) -> bool:
-    """A path, a URL or `file.c:429`, whose words say nothing about the failure."""
-    name, _, rest = token.partition(b":")
-    return token.isascii() and (b"/" in token or (b"." in name and rest[:1].isdigit()))
-
-
-def _without_source_code(lines: list[str]) -> list[str]:
-    """Drops stack frames, the code that they and compilers quote, and the depths of a dumped object."""
-    kept = []
-    is_node = any(line.startswith("    at ") for line in lines)
-    for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
-        text = line.strip()
-        number, bar, _ = text.lstrip("> ").partition("|")
-        if not (
-            text.startswith(('File "', "at ", "raise ", "throw ", "# ", "// "))
-            or (previous.lstrip().startswith('File "') and line.startswith("    "))
-            or (
-                following.strip() and not following.strip(" \t^~") and not line.startswith(("Error", "error"))
-            )
-            or (bar and number.strip().isdigit())
-            or (is_node and line.startswith("    ") and not _has(text, ("Error: ", "Error [", "status")))
-            or _is_diagnostic(text)
-        ):
-            kept.append(line)
-    return kept
-
-
-def _is_diagnostic(line: str) -> bool:
-    """Whether it begins as in `main.go:503:16: cannot use ...`."""
-    name, row, column, *_ = [*line.partition(" ")[0].split(":"), "", ""]
-    return "." in name and row.isdigit() and column.isdigit() and not name[0].isdigit()
-
-
-def _without_colours(text: str) -> str:
-    first, *rest = text.split("\x1b[")
-    return first + "".join(part.lstrip("0123456789;?")[1:] for part in rest)
 
 
 def _has(text: str, phrases: list[str] | tuple[str, ...]) -> bool:

@@ -42,7 +42,11 @@ def in_client_output(command: str, clients: list[shell.Step], output: str) -> st
     # Without a pipe or the like, an error line of a client that exits 0 was followed by a retry that worked.
     hidden = shell.hides_exit_code(command)
     starts = (*ERROR_STARTS, *(f"{client.program}:" for client in clients)) if hidden else ("w: failed",)
-    reported = [index for index, line in enumerate(lines) if line.lower().startswith(starts)]
+    reported = [
+        index
+        for index, line in enumerate(lines)
+        if line.lower().startswith(starts) or (hidden and " failed: " in line)
+    ]
     if not reported or ("--retry" in command and any(lines[reported[-1] + 1 :])):
         return ""
     return "\n".join(lines)

@@ -18,13 +18,13 @@ LOCAL = IDLE | _names("""
     touch chmod tar unzip gcc g++ cc clang rustc javac tsc ruff mypy pyright flake8 pylint eslint shellcheck
     sqlite3 json.tool
 """)
-HTTP_CLIENTS = _names("curl wget http https httpie xh curlie")
+HTTP_CLIENTS = _names("curl wget http https httpie xh curlie lynx w3m")
 CLIENTS = HTTP_CLIENTS | _names("""
-    git gh glab hg svn apt apt-get apk dnf yum pacman brew pip pipx uv poetry conda mamba micromamba npm pnpm
+    git gh glab hg apt apt-get apk dnf yum pacman brew pip pipx uv poetry conda mamba micromamba npm pnpm
     yarn bun cargo rustup go gem bundle composer mvn gradle docker podman skopeo kubectl helm terraform aws
-    gcloud gsutil az rclone rsync scp sftp aria2c twine hf huggingface-cli psql mysql redis-cli grpcurl
+    gcloud gsutil az rclone rsync scp sftp aria2c twine hf huggingface-cli psql mysql redis-cli grpcurl deno crane oras s3cmd mc tofu svn lftp yt-dlp pdm pipenv
 """)
-GIT_REMOTE = _names("clone fetch pull push ls-remote submodule lfs remote")
+REMOTE_ACTIONS = _names("clone fetch pull push ls-remote submodule lfs remote incoming outgoing")
 RUNS_SCRIPTS = _names("run test exec start")
 CHANGES = _names("""
     post put patch delete push publish upload deploy apply create merge comment send release insert update
@@ -52,11 +52,11 @@ class Step:
 
     @property
     def is_local(self) -> bool:
-        if self.program != "git":
+        if self.program not in ("git", "hg"):
             return self.program in LOCAL
         pairs = zip(["", *self.arguments], self.arguments, strict=False)
         action = next((word for before, word in pairs if word[0] != "-" and before not in ("-C", "-c")), "")
-        return action not in GIT_REMOTE
+        return action not in REMOTE_ACTIONS
 
     @property
     def is_client(self) -> bool:

@@ -37,11 +37,9 @@ TERMINAL = _phrases("""
     blocked by hook, blocked by policy, validation failed for tool, inputvalidationerror, tool permission
     test session starts, short test summary, assertionerror, assertion failed, assertionfailederror
     test result failed, test suites$, test files$, tests run$, failing tests, tests failed, failed examples
-    failed failures, failed errors, not ok 1$, failed asserting, for async tests, 1 failing$, 2 failing$
-    3 failing$, tests 1 failed, 1 test failed, 1 failure$
+    failed failures, failed errors, not ok 1$, failed asserting, assert failed, for async tests, 1 failing$
+    2 failing$, 3 failing$, tests 1 failed, 1 test failed, 1 failure$
 """)
-# How other test runners begin the line of a failed test.
-TEST_FAILURE_STARTS = ("--- FAIL", "FAIL ", "FAIL:", "FAIL\t", "FAILED test", "not ok ", "(fail)", "✖ ", "✕ ")
 
 # These make their line a fault of the program or the request, whatever else it mentions.
 MISTAKES = _phrases("""
@@ -50,14 +48,14 @@ MISTAKES = _phrases("""
     nomethoderror, is not defined, undefined reference, undefined name, undefined method, undefined variable
     undefined symbol, of undefined, test timeout, validation error, validationerror, input should be
     field required, is required, invalid type, invalid duration, invalid config, unknown field, unknown key
-    unknown property, looking for matching, undeclared, unexpected keyword, unexpected argument
-    is not a function, not assignable, cannot find name, cannot find module, cannot find symbol
-    command not found, missing script, unresolved import, unknown option, unknown flag, unrecognized
-    invalid option, invalid value, no such column, no such table, todo$, no such file, enoent$
-    did not match any, merge conflict, must be between, must be a, should be less, enotfound
-    could not resolve host, name or service not known, no such host, nxdomain, unknownhostexception
-    timeoutexpired, statement timeout, waiting for selector, waiting for locator, test timed out
-    exceeded timeout of
+    unknown property, looking for matching, unbound variable, unknown command, unknown revision, no such$
+    key not found, not a git repository, parse error at, parser error, undeclared, unexpected keyword
+    unexpected argument, is not a function, not assignable, cannot find name, cannot find module
+    cannot find symbol, command not found, missing script, unresolved import, unknown option, unknown flag
+    unrecognized, invalid option, invalid value, todo$, enoent$, did not match any, merge conflict
+    must be between, must be a, should be less, enotfound, could not resolve host, name or service not known
+    nxdomain, unknownhostexception, timeoutexpired, statement timeout, waiting for selector
+    waiting for locator, test timed out, exceeded timeout of
 """)
 
 # Each of these names a failure that passes. The first kind that fits a line is its kind.
@@ -156,9 +154,9 @@ VAGUE = {
     """)
     + _in_names("timeouterror, timeoutexception"),
     "network error": _phrases("""
-        eof$, eofexception, eoferror, end of file, end of stream, broken pipe, epipe$, read error, readerror
-        socket error, socketerror, socketexception, disconnected, truncated, incomplete, was reset
-        partial file, connection dropped
+        eof$, from connection, status line, eofexception, eoferror, end of file, end of stream, broken pipe
+        epipe$, read error, readerror, socket error, socketerror, socketexception, disconnected, truncated
+        incomplete, was reset, partial file, connection dropped
     """)
     + _in_names(
         "connectionerror, connecterror, connectionexception, networkerror, transporterror, chunkedencodingerror"
@@ -170,7 +168,19 @@ VAGUE_LAST_WORDS = {
     "network error": (" eof ",),
     "server error": (" unavailable ", " overloaded "),
 }
-NETWORK_CONTEXT = ("://", "http", "socket", "grpc", "ssl", "tcp", "from server", "remote", "unexpected eof")
+NETWORK_CONTEXT = (
+    "://",
+    "http",
+    "socket",
+    "grpc",
+    "ssl",
+    "tcp",
+    "from server",
+    "remote",
+    "unexpected eof",
+    "tls",
+    "connection",
+)
 
 # On a line with no strong phrase or status, these say that what came before is not why it failed.
 OTHER_ENDINGS = _phrases("""
@@ -193,7 +203,7 @@ BEFORE_STATUS_IF_FAILED = _words("""
     code error err returned response responded received got with server failed was is many url
 """)
 AFTER_STATUS = _phrases("""
-    client error, server error, response, status, bad request, not found, forbidden, conflict, gone
+    client error, server error, response$, status$, bad request, not found, forbidden, conflict, gone
     unprocessable, overloaded, method not, not implemented, unknown, origin, web server
 """)
 FAILURE_WORDS = _in_names(

@@ -7,14 +7,10 @@ import socket
 import pytest
 
 from tests.support import downloads
-from tests.support.mock import DONE, LONG_TEXT, QUOTA, UNAVAILABLE, HangUp, Say, quota_for
+from tests.support.mock import DONE, LONG_TEXT, QUOTA, SUBAGENT, UNAVAILABLE, HangUp, Say, quota_for
 from tests.support.world import finish, wait_until
 
 both_releases = pytest.mark.parametrize("version", ["0.6.0", downloads.newest()])
-SUBAGENT = (
-    "task",
-    {"description": "Look", "prompt": "Look round.", "agent_name": "explore", "run_in_background": False},
-)
 
 
 @both_releases

@@ -49,6 +49,10 @@ QUOTA = minimax_error(429, "usage limit exceeded (2056)", "rate_limit_error")
 UNAVAILABLE = minimax_error(503, "the upstream is down")
 BAD_KEY = minimax_error(401, "login fail: Please carry the API secret key (1004)", "authorized_error")
 SENSITIVE = minimax_error(500, "input new_sensitive (1026)")
+SUBAGENT = (
+    "task",
+    {"description": "Look", "prompt": "Look round.", "agent_name": "explore", "run_in_background": False},
+)
 
 
 def quota_for(seconds):

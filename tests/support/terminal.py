@@ -1,7 +1,9 @@
 """mcode's TUI in a real terminal: a tmux server of the test's own."""
 
 import shlex
+import time
 
+from mcode_retry import processes
 from tests.support import downloads
 from tests.support.world import wait_until
 
@@ -25,6 +27,10 @@ class Terminal:
             wait_until(lambda: text in self.screen, seconds)
         except AssertionError:
             raise AssertionError(f"{text!r} is not on the screen:\n{self.screen}") from None
+
+    def close(self):
+        self.world.run(*self.tmux, "kill-server")
+        wait_until(lambda: not processes.has_run_since(self.pid, time.time()))
 
     def press(self, key):
         self.world.run(*self.tmux, "send-keys", key)

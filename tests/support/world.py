@@ -34,7 +34,7 @@ def wait_until(condition, seconds=60):
     return value
 
 
-def put_release(version, package):
+def put_release(version, package, own_addon=False):
     """Lays out a real release. Scripts are copies, so that tests can't harm the cache."""
     shutil.rmtree(package, ignore_errors=True)
     package.mkdir(parents=True)
@@ -44,8 +44,39 @@ def put_release(version, package):
         else:
             (shutil.copytree if entry.is_dir() else shutil.copy)(entry, package / entry.name)
     (package / "cli.js").chmod(0o755)
-    (package / "node_modules").symlink_to(downloads.dependencies())
+    if own_addon:
+        leave_out = shutil.ignore_patterns("deps", "obj*", "*.a")
+        shutil.copytree(downloads.dependencies(), package / "node_modules", ignore=leave_out)
+    else:
+        (package / "node_modules").symlink_to(downloads.dependencies())
     return package
+
+
+def put_installer_release(version, root):
+    """Lays out a release as the official installer does, which the daemon insists on. Returns its command."""
+    put_release(version, root / "releases" / version / IN_PREFIX, own_addon=True)
+    (root / "current").write_text(f"{version}\n")
+    (root / "bin").mkdir(exist_ok=True)
+    start_node = f'node=\'{downloads.node()}\'\nexec "$node" "$(dirname "$0")/{IN_PREFIX}/cli.js"'
+    start_release = 'root=$(dirname "$0")/..\nexec "$root/releases/$(cat "$root/current")/.mcode-launcher"'
+    for name, script in ((f"releases/{version}/.mcode-launcher", start_node), ("bin/mcode", start_release)):
+        (root / name).write_text(f'#!/bin/sh\n{script} "$@"\n')
+        (root / name).chmod(0o755)
+    receipt = {
+        "schemaVersion": 2,
+        "product": "minimax-code",
+        "updateOwner": "npm-prefix",
+        "prefix": str(root),
+    }
+    receipt |= {"packageManager": "npm", "packageName": downloads.PACKAGE, "distTag": "latest"}
+    receipt |= {
+        "registry": "https://registry.example/",
+        "npmExecutable": str(downloads.node().with_name("npm")),
+    }
+    receipt |= {"nodeExecutable": str(downloads.node()), "layoutVersion": 2}
+    receipt |= {"releasesDirectory": "releases", "currentFile": "current"}
+    (root / "install.json").write_text(json.dumps(receipt))
+    return root / "bin/mcode"
 
 
 def put_small_package(package, version="9.0.0"):
@@ -84,19 +115,27 @@ class World:
             "NO_PROXY": "127.0.0.1",
             "MCODE_OFFLINE": "1",
         }
+        self.is_closed = False
         self.use_route("own key")
 
-    def close(self):
-        # Only what this world started has its home.
+    def processes(self):
+        """Only what this world started has a home inside it."""
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if (
-                    process.environ().get("HOME", "").startswith(f"{self.root}{os.sep}")
-                    and process.pid != os.getpid()
-                ):
-                    process.kill()
+                if process.environ().get("HOME", "").startswith(f"{self.root}{os.sep}"):
+                    yield process, process.cmdline()
+
+    def background_work(self):
+        return [process for process, command in self.processes() if "repatch" in command]
+
+    def close(self):
+        self.is_closed = True
+        for process, _ in self.processes():
+            with suppress(psutil.Error):
+                process.kill()
         self.provider.shutdown()
         self.provider.server_close()
+        shutil.rmtree(self.root, ignore_errors=True)
 
     def install(self, version=None):
         """Installs a real release as npm would, or with no version, a small stand-in."""

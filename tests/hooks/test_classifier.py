@@ -1,0 +1,161 @@
+import json
+import time
+from email.utils import formatdate
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hooks import advice, outcome, output_lines, retry_after
+from tests.support.hook import bash, payload
+from tests.support.world import FIXTURES
+
+
+def judge(event):
+    return outcome.of_call(event["tool_name"], event["tool_input"], event["tool_response"])
+
+
+def verdicts(name):
+    rows = [json.loads(line) for line in (FIXTURES / name).read_text("utf-8").splitlines()]
+    judged = [(row, judge(bash(row["command"], row["output"], row["exit_code"]))) for row in rows]
+    retried = {
+        row["id"] for row, ended in judged if ended.result == outcome.PASSING and row["label"] != "either"
+    }
+    return retried, {row["id"] for row in rows if row["label"] == "retry"}
+
+
+def test_every_labelled_output_of_the_common_clients():
+    retried, wanted = verdicts("tool-outputs.jsonl")
+    assert retried == wanted
+
+
+def test_precision_and_recall_on_other_clients():
+    retried, wanted = verdicts("other-tool-outputs.jsonl")
+    assert len(retried & wanted) / len(retried) >= 0.99
+    assert len(retried & wanted) / len(wanted) >= 0.97
+
+
+@pytest.mark.parametrize("release", ["0.6.0", "0.9.3"])
+@pytest.mark.parametrize(
+    ("name", "cause", "wait"),
+    [
+        ("bash_429_exit0", "rate limit", 30),
+        ("bash_429_exit22", "rate limit", None),
+        ("mcp_error_429", "rate limit", 20),
+        ("mcp_rpc_error_503", "server error", None),
+        ("web_fetch_429", "rate limit", 30),
+        ("web_fetch_503", "server error", None),
+        ("web_fetch_reset", "network error", None),
+        *[
+            (f"bash_{name}", "", None)
+            for name in ("enoent", "exit1_silent", "success_mentions_429", "timeout")
+        ],
+        *[
+            (name, "", None)
+            for name in ("mcp_success_mentions_429", "read_mentions_429", "read_missing", "task")
+        ],
+        *[(f"web_fetch_{status}", "", None) for status in (200, 404)],
+    ],
+)
+def test_real_payloads(release, name, cause, wait):
+    ended = judge(payload(f"post_{name}", release))
+    assert (ended.cause, ended.wait) == (cause, wait)
+
+
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [
+        ("515 passed", ""),
+        ("timeout: 30000", ""),
+        ("Error on line 503", ""),
+        ("FAILED tests/a.py::test_rate_limit", ""),
+        ("Error: 500 items could not be parsed", ""),
+        ("error: quota must be a number", ""),
+        ("TimeoutError: could not get the lock", ""),
+        ("connect ECONNREFUSED 127.0.0.1:5432", ""),
+        ("503 Service Unavailable\n401 Unauthorized\n503 Service Unavailable", ""),
+        ("HTTP 501 Not Implemented", ""),
+        ("connect ECONNREFUSED 203.0.113.7:5432", "network error"),
+        ("request failed with status 502", "server error"),
+        ("error: context deadline exceeded", "timeout"),
+        ("Daily quota exceeded; it resets at midnight", "quota"),
+    ],
+)
+def test_the_output_of_a_failed_script(output, cause):
+    assert judge(bash("./job", output, 1)).cause == cause
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Error: 429 Too Many Requests", "rate limit"),
+        ("The API answers 429 Too Many Requests when it is called too often.", ""),
+        ("Error: the user denied this call after a 429 Too Many Requests", ""),
+    ],
+)
+def test_plain_text_must_read_as_a_report(text, cause):
+    assert outcome.of_call("mcp__a__b", {}, text).cause == cause
+
+
+def test_a_structured_result_without_a_marker_is_no_failure():
+    response = {"content": [{"type": "text", "text": "Error: 429 Too Many Requests"}], "details": {}}
+    assert outcome.of_call("mcp__a__b", {}, response).result == outcome.OK
+
+
+def test_a_fetch_from_a_local_server_that_is_down_is_not_retried():
+    event = payload("post_web_fetch_reset", tool_input={"url": "http://localhost:3000/"})
+    assert judge(event).result == outcome.FATAL
+
+
+@pytest.mark.parametrize(
+    ("command", "check"),
+    [
+        ("curl -f https://a.example/x", False),
+        ("pnpm add left-pad", False),
+        ("curl -f -X POST https://a.example/x", True),
+        ("curl -f --data a=1 https://a.example/x", True),
+        ("git -C repo push origin main", True),
+        ("npm publish", True),
+        ("./deploy.sh", True),
+    ],
+)
+def test_a_step_that_may_have_taken_effect(command, check):
+    assert judge(bash(command, "error: Operation timed out", 1)).check == check
+
+
+def test_retry_after_forms():
+    texts = [
+        "Retry-After: 30",
+        "try again in 1.5s.",
+        '"retry_after": 2',
+        "retry in 1m30s",
+        "again in 250ms",
+        "no",
+    ]
+    assert [retry_after.seconds_in(text) for text in texts] == [30, 1.5, 2, 90, 0.25, None]
+    dated = f"Retry-After: {formatdate(time.time() + 600, usegmt=True)}\r\nServer: x"
+    assert retry_after.seconds_in(dated) == pytest.approx(600, abs=60)
+
+
+@pytest.mark.parametrize(
+    "unit", ["429 ", "error ", "\n", "\x1b[", "a", "HTTP/1.1 503\n", "retry-after: 1m", "'\"$("]
+)
+def test_the_work_on_hostile_text_is_bounded(unit, monkeypatch):
+    read, own_words = [], output_lines.own_words
+    monkeypatch.setattr(output_lines, "own_words", lambda lines: read.append(lines) or own_words(lines))
+    text = unit * (2**20 // len(unit))
+    judge(bash(f"./job {text}", text, 1))
+    assert [sum(map(len, lines)) <= output_lines.HEAD + output_lines.TAIL for lines in read] == [True]
+
+
+@given(st.text() | st.text('<>/`"\\\n system-reminder\u202e\x1b'))
+def test_a_quote_is_one_short_string_without_tags(text):
+    quoted = advice.quote(text)
+    assert len(json.loads(quoted)) <= advice.QUOTE_LENGTH
+    assert quoted.isprintable()
+    assert not set(quoted) & set("<>`")
+
+
+def test_a_quote_repeats_no_key():
+    text = "Authorization: Bearer abc, key sk-made-up, https://me:pw@a.example/ ghp_0123456789abcdefMADEUP failed"
+    assert advice.quote(text) == '"Authorization: Bearer [hidden] key [hidden] [hidden] [hidden] failed"'

@@ -1,0 +1,63 @@
+"""Staying patched when an update replaces the package."""
+
+import pytest
+
+from patcher import bundle
+from tests.support import downloads
+from tests.support.hook import configure
+from tests.support.mock import DONE, quota_for
+from tests.support.terminal import Terminal
+from tests.support.world import put_release, spoil_for_the_patch, wait_until
+
+pytestmark = pytest.mark.linux
+
+
+def test_one_ordinary_turn_after_an_update_brings_the_patch_back(world):
+    world.install("0.8.8").retry("patch", "--no-verify", "--budget", "8h")
+    configure(world.data, enabled=False)
+    old_backups = list((world.state / "backups").iterdir())
+    put_release(downloads.newest(), world.package)
+
+    assert world.turn().returncode == 0
+    wait_until(lambda: bundle.read(world.package)[0].state == "patched" and not world.background_work())
+    world.provider.play(quota_for(0), quota_for(0))
+    assert world.turn().stdout.strip() == DONE
+    assert world.retry_json("patch", "--check")["policy"]["budget_seconds"] == 8 * 3600
+    assert not any(path.exists() for path in old_backups)
+
+
+def test_the_user_is_told_and_a_refused_release_is_tried_once(world):
+    world.install("0.8.8").retry("patch", "--no-verify")
+    put_release("0.9.3", world.package)
+    spoil_for_the_patch(world.engine)
+
+    first = Terminal(world, columns=200)
+    first.enter("Do the task")
+    first.wait_for("this mcode session runs stock code; mcode was updated")
+    assert "mcode --session mvs_" in first.screen
+    wait_until(
+        lambda: "SELF_TEST_FAILED" in (world.state / "state.json").read_text() and not world.background_work()
+    )
+    assert "SELF_TEST_FAILED" in world.retry("patch", "--check", exits=1).stdout
+
+    before = (world.state / "state.json").read_text()
+    second = Terminal(world, columns=200)
+    second.enter("Do the task")
+    second.wait_for("could not be patched (SELF_TEST_FAILED)")
+    assert not world.background_work()
+    done = world.retry("run", "--", "--version")
+    assert (done.stdout.strip(), "Testing" in done.stderr, "did not outlast" in done.stderr) == (
+        "0.9.3",
+        False,
+        True,
+    )
+    assert before == (world.state / "state.json").read_text()
+
+
+def test_run_covers_even_the_first_start(world):
+    world.install("0.8.8").retry("patch", "--no-verify")
+    put_release(downloads.newest(), world.package)
+    world.provider.play(quota_for(0), quota_for(0))
+    done = world.retry("run", "--", "exec", "Do the task.")
+    assert done.stdout.strip() == DONE
+    assert "Testing the patch" in done.stderr
