@@ -16,19 +16,26 @@ def classify(text: str, command: str = "") -> str | None:
     text = output_lines.shortened(text)
     if output_lines.is_test_run(text.splitlines()):
         return None
-    lines = output_lines.own_words(text.splitlines())
+    own = output_lines.own_lines(text.splitlines())
+    lines = [output_lines.words_of(line) for line in own if not output_lines.is_diagnostic(line)]
     whole = "".join(lines)
     if _has(whole, signatures.TERMINAL) or _is_unpaid_quota(whole):
         return None
-    context = f"{text} {command}".lower()
-    is_local = _has(context, signatures.THIS_MACHINE)
+    is_local = _has(" ".join([*own, command]).lower(), signatures.THIS_MACHINE)
     if is_local and _has(whole, signatures.REFUSED):
         return None
+    uses_network = _has(f"{text} {command}".lower(), signatures.NETWORK_CONTEXT)
+    if len(lines) < len(own) and not uses_network:
+        return None  # a compiler or a linter, which also quotes code in ways that we don't know
     judge = _LineJudge(whole)
-    kind = next(filter(None, map(judge.kind_of, reversed(lines))), None)
-    if kind is None and _has(context, signatures.NETWORK_CONTEXT) and not is_local:
-        kind = _vague_kind(lines, whole)
-    return None if kind == PERMANENT else kind
+    for line in reversed(lines):
+        kind = judge.kind_of(line)
+        if kind == PERMANENT:
+            return None
+        # With no server in sight, a mere mention in passing is not enough.
+        if kind and (uses_network or line in lines[-3:] or _has(line, signatures.FAILURE_WORDS)):
+            return kind
+    return _vague_kind(lines, whole) if uses_network and not is_local else None
 
 
 def kind_of_status(status: int) -> str | None:
@@ -36,10 +43,12 @@ def kind_of_status(status: int) -> str | None:
         return "rate limit"
     if status in (408, 504, 522, 524):
         return "timeout"
-    # These say that the server can never do it, or that its certificate is bad.
-    if 400 <= status < 500 or status in (501, 505, 506, 508, 510, 511, 525, 526):
-        return PERMANENT
-    return "server error" if 500 <= status < 600 else None
+    # The other 5xx say that the server can never do it or that its certificate is bad, or are not HTTP's.
+    return (
+        "server error"
+        if status in (500, 502, 503, 507, 520, 521, 523, 527, 529, 530, 598, 599)
+        else PERMANENT
+    )
 
 
 class _LineJudge:

@@ -29,13 +29,15 @@ def is_test_run(lines: list[str]) -> bool:
     return any(line.lstrip().startswith(TEST_FAILURE_STARTS) or _is_tally(line) for line in lines)
 
 
-def own_words(lines: list[str]) -> list[str]:
-    """Drops stack frames, quoted code, quoted logs, and the depths of an object that Node has dumped."""
+def own_lines(lines: list[str]) -> list[str]:
+    """Drops stack frames, quoted code and logs, usage text, and the depths of an object that Node dumped."""
     has_dump = any(line.startswith("    at ") and line.endswith("{") for line in lines)
     kept = []
     for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         text = line.strip()
-        number, bar, _ = text.lstrip("> ").partition("|")
+        if line.lower().startswith("usage:"):
+            break
+        number, bar, _ = text.lstrip("> ").replace("\u2502", "|").partition("|")
         is_quoted_code = (
             text.startswith(('File "', "at ", "raise ", "throw ", "# ", "// ", "[SQL: ", "[parameters: "))
             or (previous.lstrip().startswith('File "') and line.startswith("    "))
@@ -49,12 +51,12 @@ def own_words(lines: list[str]) -> list[str]:
         )
         # The message above says more than a bare 403, which may be a rate limit.
         is_dumped = has_dump and (is_deep_field or text.endswith(": 403,"))
-        if not (is_quoted_code or is_dumped or _is_diagnostic(text) or _is_server_log(text)):
-            kept.append(_words_of(line))
+        if text and not (is_quoted_code or is_dumped or _is_server_log(text)):
+            kept.append(line)
     return kept
 
 
-def _words_of(line: str) -> str:
+def words_of(line: str) -> str:
     encoded = line.lower().replace("\\n", " ").replace("i/o", "io").encode("utf-8", "replace")
     kept = []
     for token in encoded.translate(TOKEN_ENDS).split():
@@ -86,10 +88,12 @@ def _is_tally(line: str) -> bool:
     return "fail" in counted and len(counted) > 1
 
 
-def _is_diagnostic(line: str) -> bool:
-    """As in `main.go:503:16: cannot use ...`."""
-    name, row, column, *_ = [*line.partition(" ")[0].split(":"), "", ""]
-    return "." in name and row.isdigit() and column.isdigit() and not name[0].isdigit()
+def is_diagnostic(line: str) -> bool:
+    """A compiler's or linter's, as in `main.go:503:16: cannot use ...`. Ruby's `a.rb:2:in` is an exception."""
+    location, _, message = line.lstrip().partition(" ")
+    name, row, column, *_ = [*location.split(":"), "", ""]
+    has_extension = "." in name and name.rpartition(".")[2].isalpha()
+    return has_extension and row.isdigit() and column != "in" and bool(message) and "://" not in message
 
 
 def _is_server_log(line: str) -> bool:

@@ -41,7 +41,11 @@ def in_client_output(command: str, clients: list[shell.Step], output: str) -> st
             return report
     # Without a pipe or the like, an error line of a client that exits 0 was followed by a retry that worked.
     hidden = shell.hides_exit_code(command)
-    starts = (*ERROR_STARTS, *(f"{client.program}:" for client in clients)) if hidden else ("w: failed",)
+    starts = (
+        (*ERROR_STARTS, *(f"{client.program}:" for client in clients))
+        if hidden
+        else ("w: failed", "http error")
+    )
     reported = [
         index
         for index, line in enumerate(lines)
@@ -72,4 +76,5 @@ def _error_body(body: str) -> str:
         only_message = fields.keys() <= MESSAGE_KEYS | {"documentation_url", "success", "ok", "statusCode"}
         return body if only_message or any(fields.get(key) for key in ERROR_KEYS) else ""
     # A proxy's own words, such as "Too Many Requests" or "error code: 522".
-    return body if "\n" not in body and (len(body.split()) <= 6 or body.startswith("upstream ")) else ""
+    is_one_phrase = "\n" not in body and (len(body.split()) <= 6 or body.startswith("upstream "))
+    return body if is_one_phrase or (body[:3].isdigit() and len(body.split()) <= 8) else ""

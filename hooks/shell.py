@@ -18,6 +18,7 @@ LOCAL = IDLE | _names("""
     touch chmod tar unzip gcc g++ cc clang rustc javac tsc ruff mypy pyright flake8 pylint eslint shellcheck
     sqlite3 json.tool
 """)
+CHECKER_NAMES = ("lint", "spell", "fmt", "style", "doctest", "jest", "mocha", "rspec", "phpunit")
 HTTP_CLIENTS = _names("curl wget http https httpie xh curlie lynx w3m")
 CLIENTS = HTTP_CLIENTS | _names("""
     git gh glab hg apt apt-get apk dnf yum pacman brew pip pipx uv poetry conda mamba micromamba npm pnpm
@@ -53,7 +54,8 @@ class Step:
     @property
     def is_local(self) -> bool:
         if self.program not in ("git", "hg"):
-            return self.program in LOCAL
+            is_checker = "." not in self.program and any(part in self.program for part in CHECKER_NAMES)
+            return self.program in LOCAL or is_checker
         pairs = zip(["", *self.arguments], self.arguments, strict=False)
         action = next((word for before, word in pairs if word[0] != "-" and before not in ("-C", "-c")), "")
         return action not in REMOTE_ACTIONS

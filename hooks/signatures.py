@@ -37,8 +37,9 @@ TERMINAL = _phrases("""
     blocked by hook, blocked by policy, validation failed for tool, inputvalidationerror, tool permission
     test session starts, short test summary, assertionerror, assertion failed, assertionfailederror
     test result failed, test suites$, test files$, tests run$, failing tests, tests failed, failed examples
-    failed failures, failed errors, not ok 1$, failed asserting, assert failed, for async tests, 1 failing$
-    2 failing$, 3 failing$, tests 1 failed, 1 test failed, 1 failure$
+    failed failures, failed errors, not ok 1$, failed asserting, assert failed, test failed, failed example
+    authentication required, address rejected, for async tests, 1 failing$, 2 failing$, 3 failing$
+    tests 1 failed, 1 test failed, 1 failure$
 """)
 
 # These make their line a fault of the program or the request, whatever else it mentions.
@@ -48,14 +49,15 @@ MISTAKES = _phrases("""
     nomethoderror, is not defined, undefined reference, undefined name, undefined method, undefined variable
     undefined symbol, of undefined, test timeout, validation error, validationerror, input should be
     field required, is required, invalid type, invalid duration, invalid config, unknown field, unknown key
-    unknown property, looking for matching, unbound variable, unknown command, unknown revision, no such$
-    key not found, not a git repository, parse error at, parser error, undeclared, unexpected keyword
-    unexpected argument, is not a function, not assignable, cannot find name, cannot find module
-    cannot find symbol, command not found, missing script, unresolved import, unknown option, unknown flag
-    unrecognized, invalid option, invalid value, todo$, enoent$, did not match any, merge conflict
-    must be between, must be a, should be less, enotfound, could not resolve host, name or service not known
-    nxdomain, unknownhostexception, timeoutexpired, statement timeout, waiting for selector
-    waiting for locator, test timed out, exceeded timeout of
+    unknown property, looking for matching, did you mean, not expected here, unexpected key, invalid int
+    invalid choice, unparsable, unbound variable, unknown command, unknown revision, no such$, key not found
+    not a git repository, parse error at, parser error, undeclared, unexpected keyword, unexpected argument
+    is not a function, not assignable, cannot find name, cannot find module, cannot find symbol
+    command not found, missing script, unresolved import, unknown option, unknown flag, unrecognized
+    invalid option, invalid value, todo$, enoent$, did not match any, merge conflict, must be between
+    must be a, should be less, enotfound, could not resolve host, name or service not known, nxdomain
+    unknownhostexception, timeoutexpired, statement timeout, waiting for selector, waiting for locator
+    test timed out, exceeded timeout of
 """)
 
 # Each of these names a failure that passes. The first kind that fits a line is its kind.
@@ -97,8 +99,8 @@ STRONG = {
         连接超时, 网络超时, 读取超时
     """)
     + _in_names("""
-        readtimeout$, readtimeouterror, connecttimeout$, connecttimeouterror, opentimeout$, pooltimeout$
-        apitimeouterror, sockettimeoutexception, sockettimeouterror, httptimeoutexception
+        operationtimedout, readtimeout$, readtimeouterror, connecttimeout$, connecttimeouterror, opentimeout$
+        pooltimeout$, apitimeouterror, sockettimeoutexception, sockettimeouterror, httptimeoutexception
         connecttimeoutexception, servertimeouterror, requesttimeout$, connectiontimeouterror
         serverselectiontimeout
     """),
@@ -113,10 +115,14 @@ STRONG = {
         try again in a few, 服务不可用, 服务暂时不可用, 服务繁忙, 服务器繁忙, 系统繁忙, 稍后再试, 稍后重试
         服务器内部错误
     """)
-    + _in_names("serviceunavailable, internalservererror, overloadederror, badgateway, gatewaytimeout"),
+    + _in_names(
+        "serverbusy, serviceunavailable, internalservererror, overloadederror, badgateway, gatewaytimeout"
+    ),
     "network error": _phrases("""
-        connection reset, reset by peer, connection was reset, connection aborted, connection closed
-        connection lost, connection broken, connection error, connection failed, connection was closed
+        connection reset, reset by peer, connection was reset, connection aborted, connection closed by
+        connection closed before, connection closed unexpectedly, connection closed without
+        connection closed while, unexpected end of stream, premature connection, connection lost
+        connection broken, connection error, connection failed, connection was closed
         connection unexpectedly closed, connection timed, connection terminated, closed the connection
         closed connection, lost connection, closed by remote, econnreset, econnaborted, ehostunreach
         enetunreach, eai again, und err socket, socket hang up, other side closed, network is unreachable
@@ -154,9 +160,9 @@ VAGUE = {
     """)
     + _in_names("timeouterror, timeoutexception"),
     "network error": _phrases("""
-        eof$, from connection, status line, eofexception, eoferror, end of file, end of stream, broken pipe
-        epipe$, read error, readerror, socket error, socketerror, socketexception, disconnected, truncated
-        incomplete, was reset, partial file, connection dropped
+        eof$, connection closed, stream closed, from connection, status line, eofexception, eoferror
+        end of file, end of stream, broken pipe, epipe$, read error, readerror, socket error, socketerror
+        socketexception, disconnected, truncated, incomplete, was reset, partial file, connection dropped
     """)
     + _in_names(
         "connectionerror, connecterror, connectionexception, networkerror, transporterror, chunkedencodingerror"

@@ -46,9 +46,9 @@ def inspect(profile: Path) -> Plugin:
 
 
 def install(profile: Path, state_file: Path) -> None:
-    folder, scratch = _folder(profile), files.temporary_for(profile / PLUGIN_NAME)
+    folder, scratch = _folder(profile), _scratch(profile)
     with file_errors(folder):
-        shutil.rmtree(scratch, ignore_errors=True)
+        clear_leftovers(profile)
         try:
             # Built beside `plugins`, so that mcode never sees half of it.
             for name, content in _contents(state_file).items():
@@ -60,15 +60,15 @@ def install(profile: Path, state_file: Path) -> None:
                 folder.rename(scratch / "old")
             (scratch / "new").rename(folder)
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            clear_leftovers(profile)
 
 
 def remove(profile: Path) -> bool:
     """Puts back the plugin that ours displaced, if any. Returns whether anything changed."""
-    folder, scratch = _folder(profile), files.temporary_for(profile / PLUGIN_NAME)
+    folder, scratch = _folder(profile), _scratch(profile)
     is_ours = _state(profile) in (INSTALLED, OUTDATED)
     with file_errors(folder):
-        shutil.rmtree(scratch, ignore_errors=True)
+        clear_leftovers(profile)
         if is_ours:
             files.make_folder(scratch)
             folder.rename(scratch / "old")
@@ -78,6 +78,10 @@ def remove(profile: Path) -> bool:
             displaced[-1].rename(folder)
             return True
     return is_ours
+
+
+def clear_leftovers(profile: Path) -> None:
+    shutil.rmtree(_scratch(profile), ignore_errors=True)
 
 
 def prove(package: Path) -> None:
@@ -102,6 +106,10 @@ def prove(package: Path) -> None:
 
 def _folder(profile: Path) -> Path:
     return profile / "plugins" / PLUGIN_NAME
+
+
+def _scratch(profile: Path) -> Path:
+    return files.temporary_for(profile / PLUGIN_NAME)
 
 
 def _aside(profile: Path, number: int) -> Path:

@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from patcher import files, installs
+from patcher import files, installs, leftovers
 from patcher.errors import Code, Failure, file_errors
 from patcher.policy import Policy
 
@@ -109,6 +109,9 @@ def _lock(stack: ExitStack, progress: Callable[[str], None]) -> None:
             except Timeout:
                 message = f"Another mcode-retry has held {lock_path} for ten minutes."
                 raise Failure(Code.BUSY, message, "End that process, and try again.") from None
+        # What a killed run has left.
+        files.temporary_for(path()).unlink(missing_ok=True)
+        leftovers.clear()
         if os.path.exists(lock_path):
             files.give_owner_of(lock_path.parent, lock_path)
 

@@ -7,17 +7,15 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from patcher import provider
 from patcher.errors import file_errors
+from patcher.leftovers import PREFIX
 from patcher.node import find_node
 
-PREFIX = "mcode-retry-test-"
 TIME_LIMIT_SECONDS = 90
 # What a program needs in order to start at all.
 KEPT_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT")
@@ -68,7 +66,6 @@ class Sandbox:
 
 @contextmanager
 def copy_of(package: Path) -> Iterator[Sandbox]:
-    clear_leftovers()
     node = find_node(package)
     with (
         file_errors(Path(tempfile.gettempdir())),
@@ -76,15 +73,6 @@ def copy_of(package: Path) -> Iterator[Sandbox]:
     ):
         root = Path(name).resolve()
         yield Sandbox(node, _mirror(package, root / "p"), root / "home")
-
-
-def clear_leftovers() -> None:
-    """Removes the sandboxes of runs that were killed."""
-    with suppress(OSError):
-        for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}[0-9]*-*"):
-            pid = folder.name.removeprefix(PREFIX).partition("-")[0]
-            if pid.isdigit() and not psutil.pid_exists(int(pid)):
-                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _mirror(package: Path, target: Path) -> Path:

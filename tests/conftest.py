@@ -8,7 +8,6 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def world(tmp_path):
-    world = World(tmp_path)
-    yield world
-    world.close()
+def world():
+    with World() as world:
+        yield world

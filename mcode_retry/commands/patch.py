@@ -160,6 +160,8 @@ def _install_plugins(
             replace(each, action="would install" if path in to_install else None)
             for path, each in plugins.items()
         ]
+    for profile in profiles:
+        plugin.clear_leftovers(profile)
     if to_install and request.verify:
         request.progress(f"Testing the hooks on a copy of mcode {host.version} ...")
         plugin.prove(host.path)

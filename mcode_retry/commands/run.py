@@ -45,7 +45,8 @@ def _patch_if_needed(command: Path, say: Callable[[str], None]) -> str | None:
     state, package = stored.load(), installs.package_of(command)
     if state.unpatched or str(package) in state.declined:
         return "It was unpatched; `mcode-retry patch` turns it on again."
-    record = state.installs.get(str(package))
+    in_use = (each for each in state.installs.values() if each.active)
+    record = state.installs.get(str(package)) if package else next(in_use, None)
     if record and record.covered and not has_changed(record.stamps | state.pointers):
         if record.refusal is None:
             return None

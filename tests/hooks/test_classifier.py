@@ -19,9 +19,11 @@ def verdicts(name):
     rows = [json.loads(line) for line in (FIXTURES / name).read_text("utf-8").splitlines()]
     judged = [(row, judge(bash(row["command"], row["output"], row["exit_code"]))) for row in rows]
     retried = {
-        row["id"] for row, ended in judged if ended.result == outcome.PASSING and row["label"] != "either"
+        (row["id"], row["command"])
+        for row, ended in judged
+        if ended.result == outcome.PASSING and row["label"] != "either"
     }
-    return retried, {row["id"] for row in rows if row["label"] == "retry"}
+    return retried, {(row["id"], row["command"]) for row in rows if row["label"] == "retry"}
 
 
 def test_every_labelled_output_of_the_common_clients():
@@ -141,8 +143,8 @@ def test_retry_after_forms():
     "unit", ["429 ", "error ", "\n", "\x1b[", "a", "HTTP/1.1 503\n", "retry-after: 1m", "'\"$("]
 )
 def test_the_work_on_hostile_text_is_bounded(unit, monkeypatch):
-    read, own_words = [], output_lines.own_words
-    monkeypatch.setattr(output_lines, "own_words", lambda lines: read.append(lines) or own_words(lines))
+    read, own_lines = [], output_lines.own_lines
+    monkeypatch.setattr(output_lines, "own_lines", lambda lines: read.append(lines) or own_lines(lines))
     text = unit * (2**20 // len(unit))
     judge(bash(f"./job {text}", text, 1))
     assert [sum(map(len, lines)) <= output_lines.HEAD + output_lines.TAIL for lines in read] == [True]

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from mcode_retry import processes
 from tests.support import downloads
 from tests.support.mock import quota_for
 from tests.support.terminal import Terminal
@@ -20,9 +21,11 @@ def running(world, exits):
     return {each["pid"]: each for each in world.retry_json("status", exits=exits)["processes"]}
 
 
-def waiting_turn(world, *options, **variables):
+def waiting_turn(world, **variables):
     world.provider.follow(lambda request: quota_for(250))
-    turn = world.start_turn(*options, **variables)
+    turn = world.start_turn(**variables)
+    # Earlier turns may still be asking too.
+    wait_until(lambda: any(each.pid == turn.pid and each.profile for each in processes.find_all()))
     wait_until(lambda: world.provider.requests)
     return turn
 
@@ -59,6 +62,7 @@ def test_a_tui_an_exec_and_the_daemon_before_and_after_a_patch(world):
     resumed = Terminal(world, *shlex.split(seen[terminal.pid]["restart"]))
     resumed.wait_for("Remember the word plum")
     waiting_turn(world)
+    wait_until(lambda: (world.state / "journal.jsonl").exists())
     status = world.retry_json("status")
     assert sorted((each["kind"], each["code"]) for each in status["processes"]) == [
         ("TUI", "current"),
@@ -75,8 +79,8 @@ def test_lookalikes_are_not_named_and_command_lines_are_never_shown(world):
     shutil.copy(shutil.which("sleep"), world.root / "minimax-code")
     world.start(world.root / "minimax-code", 300)
     world.start(downloads.node(), "-e", "process.title = 'minimax-code'; setInterval(() => {}, 1e3)")
-    world.start(downloads.node(), "-e", "setInterval(() => {}, 1e3)", "mcode")
-    turn = waiting_turn(world, "--append-system-prompt", "a-made-up-secret")
+    world.start(downloads.node(), "-e", "setInterval(() => {}, 1e3)", "mcode", "a-made-up-secret")
+    turn = waiting_turn(world, MADE_UP_KEY="a-made-up-secret")
     output = world.retry("patch", "--no-verify", "--json").stdout
     assert [each["pid"] for each in json.loads(output)["processes"]] == [turn.pid]
     assert "a-made-up-secret" not in output + world.retry("status", exits=1).stdout

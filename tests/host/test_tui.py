@@ -20,6 +20,7 @@ def test_the_countdown_shows_the_true_reason_and_esc_ends_it(world, version):
     assert "mcode-retry" not in terminal.screen
     terminal.press("Escape")
     wait_until(lambda: "Retrying model request" not in terminal.screen, seconds=20)
+    wait_until(lambda: re.search("Stopped|Interrupted", terminal.screen))
     terminal.enter("Go on")
     terminal.wait_for(DONE)
     assert [wait["outcome"] for wait in world.retry_json("log")["waits"]] == ["cancelled"]

@@ -34,7 +34,7 @@ def test_the_user_is_told_and_a_refused_release_is_tried_once(world):
     first = Terminal(world, columns=200)
     first.enter("Do the task")
     first.wait_for("this mcode session runs stock code; mcode was updated")
-    assert "mcode --session mvs_" in first.screen
+    assert "mcode --session mvs_" in " ".join(first.screen.split())
     wait_until(
         lambda: "SELF_TEST_FAILED" in (world.state / "state.json").read_text() and not world.background_work()
     )

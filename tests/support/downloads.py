@@ -7,6 +7,8 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import tomllib
+import zlib
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -114,6 +116,31 @@ def release(version):
             with tarfile.open(next(folder.glob("*.tgz"))) as archive:
                 archive.extractall(folder, filter="data")
     return CACHE / f"mcode-{version}/package"
+
+
+@cache
+def wheels():
+    """All that installing this project needs, so that a test can do it without a network."""
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))
+    needed = [*project["build-system"]["requires"], *project["project"]["dependencies"]]
+    name = f"wheels-{zlib.crc32(f'{needed}{sys.version}'.encode()):x}"
+    with _once(name) as folder:
+        if folder:
+            _run([sys.executable, "-m", "pip", "wheel", *needed], folder)
+    return CACHE / name
+
+
+def everything():
+    dependencies()
+    wheels()
+    for version in all_releases():
+        release(version)
+    for name in ("biome", "esbuild", "actionlint"):
+        tool(name)
+    if sys.platform == "linux":
+        faketime()
+        for name in ("tmux", "bun", "pnpm"):
+            tool(name)
 
 
 @cache

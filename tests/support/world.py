@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -70,13 +71,27 @@ def put_installer_release(version, root):
     }
     receipt |= {"packageManager": "npm", "packageName": downloads.PACKAGE, "distTag": "latest"}
     receipt |= {
-        "registry": "https://registry.example/",
+        "registry": _default_registry(root),
         "npmExecutable": str(downloads.node().with_name("npm")),
     }
     receipt |= {"nodeExecutable": str(downloads.node()), "layoutVersion": 2}
     receipt |= {"releasesDirectory": "releases", "currentFile": "current"}
     (root / "install.json").write_text(json.dumps(receipt))
     return root / "bin/mcode"
+
+
+def _default_registry(home):
+    """The daemon accepts no other in an installer's receipt. Nothing is fetched from it."""
+    command = [
+        downloads.node().with_name("npm"),
+        "config",
+        "get",
+        "registry",
+        "--globalconfig",
+        home / "none",
+    ]
+    environment = {"HOME": str(home), "PATH": f"{downloads.node().parent}:{os.defpath}"}
+    return subprocess.check_output(command, cwd=home, env=environment, text=True).strip()
 
 
 def put_small_package(package, version="9.0.0"):
@@ -91,8 +106,9 @@ def put_small_package(package, version="9.0.0"):
 
 
 class World:
-    def __init__(self, root):
-        self.root = root.resolve()
+    def __init__(self):
+        # A short path, since the daemon's socket must fit in 108 bytes.
+        self.root = Path(tempfile.mkdtemp()).resolve()
         self.home = self.root / "h ö'me"
         self.data, self.project, self.prefix = (
             self.home / ".minimax",
@@ -128,7 +144,10 @@ class World:
     def background_work(self):
         return [process for process, command in self.processes() if "repatch" in command]
 
-    def close(self):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
         self.is_closed = True
         for process, _ in self.processes():
             with suppress(psutil.Error):
@@ -140,6 +159,9 @@ class World:
     def install(self, version=None):
         """Installs a real release as npm would, or with no version, a small stand-in."""
         put_release(version, self.package) if version else put_small_package(self.package)
+        if downloads.WINDOWS:
+            (self.prefix / "bin/mcode.cmd").write_text(f'@node "%~dp0\\..\\{IN_PREFIX}/cli.js" %*\n')
+            return self
         (self.prefix / "bin/mcode").unlink(missing_ok=True)
         (self.prefix / "bin/mcode").symlink_to(self.package / "cli.js")
         return self
@@ -235,3 +257,9 @@ def spoil_for_the_patch(engine):
     """Makes a release that runs, and takes the patch, but in which the loop never gets to work."""
     disarm = b'globalThis[Symbol.for("mcode-retry")]={wrap(){},keepsLease(){}};'
     engine.write_bytes(engine.read_bytes() + b"\n" + disarm)
+
+
+def snapshot(folder):
+    """Tells whether any file below `folder` was written. Taking the lock does not count."""
+    paths = (path for path in folder.rglob("*") if not path.is_dir() and path.name != "lock")
+    return {path: (path.lstat().st_ino, path.lstat().st_ctime_ns) for path in paths}

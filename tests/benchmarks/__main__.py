@@ -1,0 +1,12 @@
+"""python dev.py bench [resume] [overhead] [commands] [hooks]"""
+
+import sys
+
+from tests.benchmarks import commands, hooks, overhead, resume
+
+PARTS = {"resume": resume, "overhead": overhead, "commands": commands, "hooks": hooks}
+
+if unknown := set(sys.argv[1:]) - PARTS.keys():
+    sys.exit(f"There is no benchmark {min(unknown)!r}. Usage: {__doc__}")
+for name in sys.argv[1:] or PARTS:
+    PARTS[name].main()

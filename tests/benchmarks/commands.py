@@ -1,0 +1,67 @@
+"""Each command's time and memory against `mcode --version`, and how they grow."""
+
+import json
+import os
+import subprocess
+
+from tests.benchmarks.measure import median_seconds, print_table
+from tests.support import downloads
+from tests.support.mock import quota_for
+from tests.support.world import COMMAND, World, put_release, wait_until
+
+OURS = ("patch --check", "status", "patch", "--help", "log", "run -- --version")
+
+
+def megabytes(world, command):
+    process = subprocess.Popen(command, env=world.environment, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    return usage.ru_maxrss / 1024
+
+
+def ratios(world):
+    commands = {"mcode": ["mcode", "--version"]} | {name: [COMMAND, *name.split()] for name in OURS}
+    seconds = median_seconds(commands, rounds=11, env=world.environment)
+    yardstick = seconds.pop("mcode")
+    seconds["run -- --version"] -= yardstick
+    most = max(megabytes(world, commands[name]) for name in OURS[:-1])
+    return [
+        f"{yardstick * 1000:.0f} ms",
+        *(f"{each / yardstick:.2f}x" for each in seconds.values()),
+        f"{most:.0f} MB",
+    ]
+
+
+def fill_journal(world):
+    record = json.loads((world.state / "journal.jsonl").read_text().splitlines()[0]) | {
+        "event": "end",
+        "outcome": "resumed",
+    }
+    for name in ("journal.old.jsonl", "journal.jsonl"):
+        with (world.state / name).open("a") as file:
+            while file.tell() < 512 * 1024:
+                file.write(json.dumps(record | {"id": f"{name}{file.tell()}"}) + "\n")
+
+
+def main():
+    with World() as world:
+        world.install(downloads.newest()).retry("patch", "--no-verify")
+        world.provider.follow(lambda request: quota_for(5000))
+        world.start_turn()
+        wait_until((world.state / "journal.jsonl").exists)
+        rows = [["one install, one running mcode", *ratios(world)]]
+        fill_journal(world)
+        rows.append(["and a full journal", *ratios(world)])
+        idle = world.start(
+            "sh", "-c", "for _ in $(seq 2000); do sleep 900 >/dev/null & done; echo started; wait"
+        )
+        idle.stdout.readline()
+        rows.append(["and 2,000 processes", *ratios(world)])
+        for number in range(9):
+            put_release(
+                downloads.newest(), world.home / f".npm/_npx/{number}/node_modules" / downloads.PACKAGE
+            )
+        world.retry("patch", "--no-verify")
+        rows.append(["and ten installs", *ratios(world)])
+    header = ["machine", "mcode --version", *OURS[:-1], "run adds", "most memory"]
+    print_table("Commands, median of 11", header, rows)

@@ -1,0 +1,128 @@
+"""Installing the plugin, and what its session hooks notice."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from hooks import PLUGIN_NAME, watch
+from patcher import spans
+from tests.support.hook import configure, installed_command, payload
+from tests.support.world import put_small_package, snapshot, wait_until
+
+pytestmark = pytest.mark.linux
+
+
+def fire(world, name, package=None, **changes):
+    path = f"{package or world.package}/internal-bin:{world.environment['PATH']}"
+    done = subprocess.run(
+        installed_command(world.data),
+        shell=True,
+        input=json.dumps(payload(name, **changes)),
+        env={
+            "HOME": str(world.home),
+            "PATH": path,
+            "TMPDIR": str(world.root / "tmp"),
+            "MCODE_RETRY_DELAY_MS": "0",
+        },
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    return json.loads(done.stdout or "{}")
+
+
+def test_every_profile_gets_it_and_unpatch_keeps_the_settings(world):
+    profiles = [world.data, world.home / ".minimax-work", world.home / "moved"]
+    profiles[1].mkdir()
+    (world.home / ".minimax-code/releases").mkdir(parents=True)
+    configure(world.data, maxRetries=9)
+    world.install().retry("patch", "--no-verify", MINIMAX_DATA_DIR=str(profiles[2]))
+    assert {path.parents[1] for path in world.home.glob(f"*/plugins/{PLUGIN_NAME}")} == set(profiles)
+    world.retry("unpatch")
+    assert list(world.home.glob("*/plugins/*")) == []
+    assert [json.loads(path.read_text()) for path in world.data.rglob("config.json")] == [{"maxRetries": 9}]
+
+
+def test_another_plugin_of_that_name_is_moved_aside_and_put_back(world):
+    folder = world.install().data / "plugins" / PLUGIN_NAME
+    for copy in ("first", "second"):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        (folder / copy).touch()
+        assert "moved aside" in world.retry("patch", "--no-verify").stdout
+        assert [path.name for path in folder.parent.iterdir()] == [PLUGIN_NAME]
+    world.retry("unpatch")
+    world.retry("unpatch")
+    assert [path.name for path in folder.iterdir()] == ["second"]
+    assert list(world.data.rglob("first"))
+
+
+def test_check_names_a_missing_or_changed_plugin_and_a_bad_setting(world):
+    world.install().retry("patch", "--no-verify")
+    folder = world.data / "plugins" / PLUGIN_NAME
+    (folder / "icon.png").unlink()
+    assert "outdated" in world.retry("patch", "--check", exits=1).stdout
+    shutil.rmtree(folder)
+    assert "missing" in world.retry("patch", "--check", exits=1).stdout
+    world.retry("patch", "--no-verify")
+    configure(world.data, maxRetries="3")
+    assert "maxRetries must be a number" in world.retry("patch", "--check", exits=1).stdout
+
+
+def test_no_hooks_is_remembered(world):
+    world.install().retry("patch", "--no-verify")
+    assert "updates are no longer covered" in world.retry("patch", "--no-hooks").stdout
+    world.retry("patch")
+    world.retry("patch", "--check")
+    assert list((world.data / "plugins").iterdir()) == []
+
+
+def test_a_release_without_plugins_is_patched_with_a_note(world):
+    put_small_package(world.install().package, "0.1.0")
+    assert "has no plugins" in world.retry("patch", "--no-verify").stdout
+    world.retry("patch", "--check")
+
+
+def test_stop_only_tells_the_user_where_a_turn_can_t_go_on(world):
+    old = put_small_package(world.install().home / ".npm/_npx/1/node_modules/@minimax-ai/code", "0.7.7")
+    put_small_package(world.package, "0.10.0")
+    world.retry("patch", "--no-verify")
+    for package, keys in ((old, {"systemMessage"}), (world.package, {"systemMessage", "decision", "reason"})):
+        fire(world, "post_bash_429_exit22", package)
+        assert fire(world, "stop", package).keys() == keys
+
+
+def test_when_nothing_has_changed_a_session_start_does_nothing(world):
+    world.install().retry("patch", "--no-verify")
+    before = snapshot(world.home)
+    assert fire(world, "session_start") == {}
+    assert (world.background_work(), snapshot(world.home)) == ([], before)
+
+
+def test_a_session_s_end_notices_that_an_installer_has_moved_on(world):
+    root = world.install().home / "elsewhere"
+    put_small_package(root / "releases/1/lib/node_modules/@minimax-ai/code")
+    (root / "current").write_text("1")
+    world.retry("patch", "--no-verify", MCODE_INSTALL_DIR=str(root))
+    new = put_small_package(root / "releases/2/lib/node_modules/@minimax-ai/code")
+    (root / "current").write_text("2")
+    assert fire(world, "session_start", hook_event_name="SessionEnd") == {}
+    # The stand-in can't run a turn, so the self-test refuses it.
+    wait_until(lambda: "MCODE_BROKEN" in (world.state / "state.json").read_text())
+    assert "could not be patched" in fire(world, "session_start", new)["systemMessage"]
+    assert fire(world, "session_start") == {}
+
+
+def test_after_unpatch_nothing_patches_again(world):
+    world.install().retry("patch", "--no-verify")
+    world.retry("unpatch")
+    before = snapshot(world.home)
+    world.retry("repatch")
+    assert "without the patch" in world.retry("run").stderr
+    assert snapshot(world.home) == before
+
+
+def test_the_hooks_know_the_patch_s_mark():
+    assert watch.PATCH_MARK == spans.MARK
