@@ -89,7 +89,7 @@ def _is_tally(line: str) -> bool:
 
 
 def is_diagnostic(line: str) -> bool:
-    """A compiler's or linter's, as in `main.go:503:16: cannot use ...`. Ruby's `a.rb:2:in` is an exception."""
+    """A compiler's or linter's, as in `main.go:503:16: cannot use`. Ruby's `a.rb:2:in` is not one."""
     location, _, message = line.lstrip().partition(" ")
     name, row, column, *_ = [*location.split(":"), "", ""]
     has_extension = "." in name and name.rpartition(".")[2].isalpha()

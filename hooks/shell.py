@@ -23,7 +23,8 @@ HTTP_CLIENTS = _names("curl wget http https httpie xh curlie lynx w3m")
 CLIENTS = HTTP_CLIENTS | _names("""
     git gh glab hg apt apt-get apk dnf yum pacman brew pip pipx uv poetry conda mamba micromamba npm pnpm
     yarn bun cargo rustup go gem bundle composer mvn gradle docker podman skopeo kubectl helm terraform aws
-    gcloud gsutil az rclone rsync scp sftp aria2c twine hf huggingface-cli psql mysql redis-cli grpcurl deno crane oras s3cmd mc tofu svn lftp yt-dlp pdm pipenv
+    gcloud gsutil az rclone rsync scp sftp aria2c twine hf huggingface-cli psql mysql redis-cli grpcurl
+    deno crane oras s3cmd mc tofu svn lftp yt-dlp pdm pipenv
 """)
 REMOTE_ACTIONS = _names("clone fetch pull push ls-remote submodule lfs remote incoming outgoing")
 RUNS_SCRIPTS = _names("run test exec start")

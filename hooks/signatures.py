@@ -143,7 +143,7 @@ STRONG = {
     """),
 }
 
-# A network error too, unless the server is on this machine: then it is not running, and waiting won't start it.
+# A network error too, unless the server is local: then it is not running, and waiting won't start it.
 REFUSED = _phrases("""
     connection refused, econnrefused, connectionrefused, couldn t connect, could not connect
     cannot connect to, can t connect to, failed to connect, unable to connect, was refused, actively refused
@@ -164,9 +164,9 @@ VAGUE = {
         end of file, end of stream, broken pipe, epipe$, read error, readerror, socket error, socketerror
         socketexception, disconnected, truncated, incomplete, was reset, partial file, connection dropped
     """)
-    + _in_names(
-        "connectionerror, connecterror, connectionexception, networkerror, transporterror, chunkedencodingerror"
-    ),
+    + _in_names("""
+        connectionerror, connecterror, connectionexception, networkerror, transporterror, chunkedencodingerror
+    """),
     "server error": _phrases("unavailable, overloaded, server error, internal error, maintenance"),
 }
 VAGUE_LAST_WORDS = {

@@ -28,6 +28,9 @@ class Record:
     engine: str | None
     stock_sha256: str | None
     patched_since: float | None
+    policy: Policy | None
+    """None unless the patch is whole and current."""
+    survives_sleep: bool
     refusal: dict[str, Any] | None
     """Why it could not be patched. Until `retry_at`, only a `patch` by hand tries again."""
     retry_at: float
@@ -67,11 +70,10 @@ def load() -> State:
         if fields.pop("format") > FORMAT:
             raise Failure(Code.NEWER_FORMAT, f"A newer mcode-retry wrote {path()}.", "Upgrade mcode-retry.")
         if fields.pop("digest") == _digest(fields):
-            policy = fields["policy"] and Policy(
-                fields["policy"]["budget_seconds"], tuple(fields["policy"]["skip"])
-            )
-            records = {package: Record(**record) for package, record in fields["installs"].items()}
-            return State(**fields | {"policy": policy, "installs": records})
+            fields["installs"] = {
+                name: Record(**_with_policy(each)) for name, each in fields["installs"].items()
+            }
+            return State(**_with_policy(fields))
     return State()
 
 
@@ -114,6 +116,11 @@ def _lock(stack: ExitStack, progress: Callable[[str], None]) -> None:
         leftovers.clear()
         if os.path.exists(lock_path):
             files.give_owner_of(lock_path.parent, lock_path)
+
+
+def _with_policy(fields: dict[str, Any]) -> dict[str, Any]:
+    policy = fields["policy"]
+    return fields | {"policy": policy and Policy(policy["budget_seconds"], tuple(policy["skip"]))}
 
 
 def _digest(fields: dict[str, Any]) -> str:

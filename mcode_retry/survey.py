@@ -20,6 +20,10 @@ from patcher.policy import Policy
 FIRST_WITH_PLUGINS = "0.2.7"
 FIRST_TO_CONTINUE_TURNS = "0.7.8"
 RETRY_REFUSAL_SECONDS = 6 * 3600
+# Stamped with each install, so that an upgrade of this tool renews the patch too.
+OWN_FILES = [
+    Path(patcher.__file__).with_name(name) for name in ("wait_loop.js", "rules.toml", "spans.py", "seam.py")
+]
 
 
 @dataclass(frozen=True)
@@ -71,12 +75,7 @@ def take(state: stored.State, also: Path | None) -> Survey:
     ]
     others = [*noted, *state.named_packages(), *(process.package_beside_addon for process in ours), also]
     found = installs.find_all(filter(None, others))
-    # Our own files are among them, so that an upgrade of this tool renews the patch too.
-    own_files = [Path(patcher.__file__).with_name(name) for name in ("wait_loop.js", "rules.toml")]
-    pointers = {
-        str(path): stamp(path)
-        for path in sorted([*installs.pointers(each.path for each in found), *own_files])
-    }
+    pointers = _stamps(*sorted(installs.pointers(each.path for each in found)))
     folders = [*map(Path, state.profiles), *(process.profile for process in ours if process.profile)]
     by_real_path = {
         folder.resolve(): folder for folder in [*filter(os.path.isdir, folders), *profiles.find_all()]
@@ -88,27 +87,26 @@ def take(state: stored.State, also: Path | None) -> Survey:
 
 def inspect(install: installs.Install | Seen, state: stored.State) -> Seen:
     # Stamped before it is read, so that an update in between is noticed later.
-    stamps = {str(install.path / "package.json"): stamp(install.path / "package.json")}
-    version = installs.version_of(install.path)
-    names = (install.path, install.kind, version, install.active)
+    stamps = _stamps(install.path / "package.json", *OWN_FILES)
+    names = (install.path, install.kind, installs.version_of(install.path), install.active)
+    record = state.installs.get(str(install.path))
     try:
         if obstacle := installs.obstacle(install.path, install.kind):
             raise obstacle
-        found, _ = bundle.read(install.path, known(install.path, state))
+        found = _as_recorded(record, stamps) or bundle.read(install.path, known(install.path, state))[0]
     except Failure as failure:
         return Seen(
             *names, problem=failure, stamps=stamps, replaced_at=_replaced_at(install.path / "package.json")
         )
-    stamps[str(found.path)] = stamp(found.path)
     return Seen(
         *names,
         state=found.state,
         engine=found.path,
         policy=found.policy,
         survives_sleep=found.survives_sleep,
-        problem=_problem(found, state.installs.get(str(install.path))),
+        problem=_problem(found, record),
         stock_sha256=found.stock_sha256,
-        stamps=stamps,
+        stamps=stamps | _stamps(found.path),
         replaced_at=_replaced_at(found.path),
     )
 
@@ -153,6 +151,8 @@ def _record(seen: Seen, state: stored.State) -> stored.Record:
         engine=str(seen.engine) if seen.has_our_code else None,
         stock_sha256=seen.stock_sha256 if seen.has_our_code else None,
         patched_since=patched_since if seen.has_our_code else None,
+        policy=seen.policy if seen.state == State.PATCHED else None,
+        survives_sleep=seen.survives_sleep,
         refusal=refusal,
         retry_at=earlier.retry_at
         if earlier and rests_on
@@ -160,6 +160,19 @@ def _record(seen: Seen, state: stored.State) -> stored.Record:
         if refusal
         else 0,
     )
+
+
+def _as_recorded(record: stored.Record | None, stamps: dict[str, str]) -> bundle.Bundle | None:
+    """Spares reading and hashing 22 MB that nothing has touched since they were found patched."""
+    if record and record.policy and record.engine and record.stamps == stamps | _stamps(Path(record.engine)):
+        return bundle.Bundle(
+            Path(record.engine), State.PATCHED, record.stock_sha256, record.policy, record.survives_sleep
+        )
+    return None
+
+
+def _stamps(*paths: Path) -> dict[str, str]:
+    return {str(path): stamp(path) for path in paths}
 
 
 def _problem(found: bundle.Bundle, record: stored.Record | None) -> Failure | None:

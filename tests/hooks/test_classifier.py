@@ -159,5 +159,5 @@ def test_a_quote_is_one_short_string_without_tags(text):
 
 
 def test_a_quote_repeats_no_key():
-    text = "Authorization: Bearer abc, key sk-made-up, https://me:pw@a.example/ ghp_0123456789abcdefMADEUP failed"
+    text = "Authorization: Bearer abc, key sk-made-up, https://me:pw@a.example/ 0123456789MADEUP failed"
     assert advice.quote(text) == '"Authorization: Bearer [hidden] key [hidden] [hidden] [hidden] failed"'

@@ -20,7 +20,7 @@ ADVICE, SENT_BACK = "mcode-retry: the ", "Retry only the step that failed"
 def prepare(world, version, in_program):
     world.install(version).retry("patch", "--no-verify")
     configure(world.data, delayMs=0)
-    script = 'test -e tried && echo "It worked." && exit; touch tried; echo "error: 503 Service Unavailable"; exit 1'
+    script = 'test -e tried && echo "It worked." && exit; touch tried; echo "error: HTTP 503"; exit 1'
     (world.project / "flaky.sh").write_text(script)
 
     def call(command):

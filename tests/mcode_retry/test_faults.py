@@ -76,7 +76,8 @@ def test_ten_at_once_do_the_work_once(world):
 
 def test_an_update_at_any_point_never_gets_the_old_bytes(world):
     update = world.root / "update"
-    action = f"left = -2; os.rename({str(world.package)!r}, 'old'); os.rename({str(update)!r}, {str(world.package)!r})"
+    package = repr(str(world.package))
+    action = f"left = -2; os.rename({package}, 'old'); os.rename({str(update)!r}, {package})"
     for step in range(100):
         for folder in (world.package, world.state, world.project / "old"):
             shutil.rmtree(folder, ignore_errors=True)
@@ -95,7 +96,8 @@ def slow_node(world):
     """A Node whose self-test lasts until the file `go` exists, and then fails."""
     node = world.prefix / "bin/node"
     node.write_text(
-        f'#!/bin/sh\n[ "$1" = -p ] && exit 1\ncd {world.root}; touch began\nuntil [ -e go ]; do sleep 0.05; done\n'
+        f'#!/bin/sh\n[ "$1" = -p ] && exit 1\ncd {world.root}; touch began\n'
+        "until [ -e go ]; do sleep 0.05; done\n"
     )
     node.chmod(0o755)
     world.environment["PATH"] = f"{node.parent}:/bin"
