@@ -86,7 +86,7 @@ def main(task="", *options):
     lint()
     possible = "not linux" if sys.platform != "linux" else "" if IS_ROOT else "not root"
     # More workers than cores, since many tests wait on mcode's clock.
-    workers = min(8, (os.cpu_count() or 1) + 1)
+    workers = min(8, (os.cpu_count() or 1) + 2)
     return call_without_network(
         "-m", "pytest", "-q", "-n", workers, "--dist=worksteal", "-m", possible, *options
     )

@@ -9,9 +9,10 @@ from __future__ import annotations
 from hooks import output_lines, signatures
 
 PERMANENT = "permanent"
+LABEL_WORDS, LAST_LINES = 8, 3
 
 
-def classify(text: str, command: str = "") -> str | None:
+def classify(text: str, command: str = "", is_remote: bool = False) -> str | None:
     """The kind of cause, such as "rate limit", or None if waiting won't help."""
     text = output_lines.shortened(text)
     if output_lines.is_test_run(text.splitlines()):
@@ -24,16 +25,16 @@ def classify(text: str, command: str = "") -> str | None:
     is_local = _has(" ".join([*own, command]).lower(), signatures.THIS_MACHINE)
     if is_local and _has(whole, signatures.REFUSED):
         return None
-    uses_network = _has(f"{text} {command}".lower(), signatures.NETWORK_CONTEXT)
+    uses_network = is_remote or _has(f"{text} {command}".lower(), signatures.NETWORK_CONTEXT)
     if len(lines) < len(own) and not uses_network:
         return None  # a compiler or a linter, which also quotes code in ways that we don't know
+    names_server = is_remote or "://" in text or "://" in command
     judge = _LineJudge(whole)
-    for line in reversed(lines):
-        kind = judge.kind_of(line)
+    for index in reversed(range(len(lines))):
+        kind = judge.kind_of(lines[index])
         if kind == PERMANENT:
             return None
-        # With no server in sight, a mere mention in passing is not enough.
-        if kind and (uses_network or line in lines[-3:] or _has(line, signatures.FAILURE_WORDS)):
+        if kind and (names_server or _reads_as_report(lines[index], lines[index + 1 :])):
             return kind
     return _vague_kind(lines, whole) if uses_network and not is_local else None
 
@@ -77,6 +78,18 @@ class _LineJudge:
         if by_status or _has(line, self.refused):
             return by_status or "network error"
         return PERMANENT if _has(line, self.other_endings) else None
+
+
+def _reads_as_report(line: str, later: list[str]) -> bool:
+    """With no server in sight, a mention counts only under an error's label, or as the program's last word."""
+    if _has(f" {' '.join(line.split()[:LABEL_WORDS])} ", signatures.FAILURE_WORDS):
+        return True
+    is_last_word = len(later) < LAST_LINES or _has(line, signatures.FAILURE_WORDS)
+    return is_last_word and not any(
+        _has(each, signatures.FAILURE_WORDS)
+        for each in later[:50]
+        if not each.startswith(signatures.TASK_RUNNERS)
+    )
 
 
 def _vague_kind(lines: list[str], whole: str) -> str | None:

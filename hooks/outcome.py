@@ -44,11 +44,11 @@ def of_call(tool: str, arguments: Object, response: object) -> Outcome:
     return Outcome(OK)
 
 
-def of_text(report: str, check: bool = False, command: str = "") -> Outcome:
+def of_text(report: str, check: bool = False, command: str = "", is_remote: bool = True) -> Outcome:
     # Imported here, since most calls succeed.
     from hooks import classifier, retry_after
 
-    cause = classifier.classify(report, command)
+    cause = classifier.classify(report, command, is_remote)
     return Outcome(PASSING, cause, retry_after.seconds_in(report), check) if cause else Outcome(FATAL)
 
 
@@ -80,7 +80,7 @@ def _of_command(command: str, details: Object, response: object) -> Outcome:
     if execution.get("exitCode") or _is_marked(details):
         if (steps and not remote) or execution.get("interrupted"):
             return Outcome(FATAL)
-        outcome = of_text(text_of(response), changes, command)
+        outcome = of_text(text_of(response), changes, command, any(step.is_client for step in remote))
         # A script may have done anything before its connection broke.
         outcome.check |= outcome.cause not in ("quota", "rate limit") and not all(
             step.is_client for step in remote

@@ -37,9 +37,13 @@ def own_lines(lines: list[str]) -> list[str]:
         text = line.strip()
         if line.lower().startswith("usage:"):
             break
-        number, bar, _ = text.lstrip("> ").replace("\u2502", "|").partition("|")
+        number, bar, _ = (
+            text.removeprefix("[error]").lstrip("> ").replace("\t", "|").replace("\u2502", "|").partition("|")
+        )
         is_quoted_code = (
-            text.startswith(('File "', "at ", "raise ", "throw ", "# ", "// ", "[SQL: ", "[parameters: "))
+            text.startswith(
+                ('File "', "at ", "from ", "raise ", "throw ", "# ", "// ", "[SQL: ", "[parameters: ")
+            )
             or (previous.lstrip().startswith('File "') and line.startswith("    "))
             or (
                 following.strip() and not following.strip(" \t^~") and not line.startswith(("Error", "error"))
@@ -76,7 +80,8 @@ def _is_name(token: bytes) -> bool:
     is_setting = name.rstrip(b".").endswith(b"_timeout") and not any(
         word in name for word in (b"err", b"gateway")
     )
-    return is_location or is_setting or token.startswith((b"--", b"test_"))
+    is_file = name.endswith((b".json", b".txt", b".md", b".log", b".yaml", b".yml", b".html", b".py", b".ts"))
+    return is_location or is_file or is_setting or token.startswith((b"--", b"test_"))
 
 
 def _is_tally(line: str) -> bool:

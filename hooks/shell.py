@@ -17,6 +17,7 @@ LOCAL = IDLE | _names("""
     diff cmp ls find fd stat file test [ [[ false strings xxd od column journalctl dmesg man which mkdir rm
     touch chmod tar unzip gcc g++ cc clang rustc javac tsc ruff mypy pyright flake8 pylint eslint shellcheck
     sqlite3 json.tool
+    iconv patch comm sha256sum md5sum base64 m4 bc prettier black bandit
 """)
 CHECKER_NAMES = ("lint", "spell", "fmt", "style", "doctest", "jest", "mocha", "rspec", "phpunit")
 HTTP_CLIENTS = _names("curl wget http https httpie xh curlie lynx w3m")
@@ -43,14 +44,12 @@ class Step:
     """One simple command of a command line."""
 
     def __init__(self, words: list[str]) -> None:
-        self.program = (
-            words[0].rpartition("/")[2].lower().removesuffix(".exe").rstrip("0123456789.") or words[0]
-        )
+        self.program = words[0].rpartition("/")[2].lower().removesuffix(".exe")
+        if self.program.startswith(("python", "pip", "wget")):
+            self.program = self.program.rstrip("0123456789.")
         self.arguments = words[1:]
         if self.program == "python" and self.arguments[:1] == ["-m"] and self.arguments[1:]:
             self.program, self.arguments = self.arguments[1], self.arguments[2:]
-        if self.program == "sqlite":
-            self.program = "sqlite3"
 
     @property
     def is_local(self) -> bool:

@@ -201,6 +201,11 @@ OTHER_ENDINGS = _phrases("""
 RETRYING = _phrases("retrying, will retry, trying again, tries remaining, retries left, attempts left")
 LAST_RETRY = " retry total 0 "
 
+# These only pass on that a step has failed.
+TASK_RUNNERS = tuple(
+    _phrases("make, npm, yarn, pnpm, elifecycle, error command failed, error recipe, error script")
+)
+
 # Weak signs: a number is a status only next to one of these words.
 BEFORE_STATUS = frozenset(
     ("http", "status", "statuscode", "httpstatus", "httpcode", "httperror", "responsecode")
@@ -209,7 +214,7 @@ BEFORE_STATUS_IF_FAILED = _words("""
     code error err returned response responded received got with server failed was is many url
 """)
 AFTER_STATUS = _phrases("""
-    client error, server error, response$, status$, bad request, not found, forbidden, conflict, gone
+    client error, server error, response$, status code, bad request, not found, forbidden, conflict, gone
     unprocessable, overloaded, method not, not implemented, unknown, origin, web server
 """)
 FAILURE_WORDS = _in_names(

@@ -28,7 +28,7 @@ def print_lines(lines: list[Line], stderr: bool = False) -> None:
 
 
 def print_json(result: object) -> None:
-    print(json.dumps(result, default=_plain, indent=2))
+    print(json.dumps(result, default=_plain, indent=2), flush=True)
 
 
 def print_failure(failure: Failure) -> None:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mcode_retry import sessions
+from mcode_retry import sessions, survey
+from mcode_retry import state as stored
 from mcode_retry.journal import Wait
 from mcode_retry.plugin import Plugin
 from mcode_retry.processes import Process
@@ -74,7 +75,9 @@ def running(processes: list[Process], everything: list[Seen], only: Path | None)
 def _code(process: Process, package: Path, seen: Seen | None) -> str:
     if installs.version_of(package) is None or installs.is_superseded(package):
         return STALE
-    if seen is None or seen.replaced_at is None:
+    # Another user's install is looked at only here.
+    seen = seen or survey.inspect(installs.Install(package, "other", None, False), stored.State())
+    if seen.replaced_at is None:
         return UNKNOWN
     if process.started_at < seen.replaced_at:
         return STALE

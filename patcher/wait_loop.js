@@ -3,6 +3,7 @@
 // A round is one call of `stock`. When a round fails for a reason that passes, before any text or
 // tool call, the loop sleeps and starts another. Every other ending is handed on as it came.
 // `config` holds the policy and the contents of rules.toml.
+// biome-ignore lint/correctness/noUnusedVariables: spans.py wraps this file in a call
 function createWaitLoop(stock, config) {
   const fs = process.getBuiltinModule("node:fs");
   const timers = process.getBuiltinModule("node:timers/promises");

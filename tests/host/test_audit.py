@@ -18,7 +18,9 @@ pytestmark = pytest.mark.linux
 
 
 def running(world, exits):
-    return {each["pid"]: each for each in world.retry_json("status", exits=exits)["processes"]}
+    """Leaves out the processes of other tests."""
+    rows = world.retry_json("status", exits=exits)["processes"]
+    return {each["pid"]: each for each in rows if str(world.root) in str(each["folder"])}
 
 
 def waiting_turn(world, **variables):
@@ -63,13 +65,12 @@ def test_a_tui_an_exec_and_the_daemon_before_and_after_a_patch(world):
     resumed.wait_for("Remember the word plum")
     waiting_turn(world)
     wait_until(lambda: (world.state / "journal.jsonl").exists())
-    status = world.retry_json("status")
-    assert sorted((each["kind"], each["code"]) for each in status["processes"]) == [
+    assert sorted((each["kind"], each["code"]) for each in running(world, exits=0).values()) == [
         ("TUI", "current"),
         ("daemon", "current"),
         ("exec", "current"),
     ]
-    assert [wait["code"] for wait in status["waits"]] == [42212]
+    assert [wait["code"] for wait in world.retry_json("status")["waits"]] == [42212]
     assert world.retry_json("patch", "--check")["processes"] == []
     assert len(world.retry_json("unpatch")["processes"]) == 3
 
@@ -108,10 +109,12 @@ def test_an_install_that_only_a_process_reveals_and_that_is_then_deleted(world):
     result = world.retry_json("patch", "--no-verify")
     assert [each["path"] for each in result["installs"] if each["action"] == "patched"] == [str(hidden)]
     assert str(world.package) not in [each["path"] for each in result["installs"]]
-    assert running(world, exits=1)[theirs.pid]["install"] == str(world.package)
+    row = running(world, exits=1)[theirs.pid]
+    assert (row["install"], row["code"]) == (str(world.package), "unpatched")
     ours.kill()
     world.package = hidden
     fresh = waiting_turn(world)
+    wait_until(lambda: (world.state / "journal.jsonl").exists())
     assert running(world, exits=0)[fresh.pid]["code"] == "current"
     shutil.rmtree(hidden)
     assert running(world, exits=1)[fresh.pid]["code"] == "stale"

@@ -1,6 +1,7 @@
 """The main job, on every release."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -10,8 +11,9 @@ from tests.support.mock import DONE, quota_for
 
 def carries_a_turn_through_a_spent_quota(world):
     engine, stock = world.engine, world.engine.read_bytes()
-    world.provider.follow(lambda request: quota_for(0))
-    assert world.turn().returncode == 4
+    # Older releases take half a minute to give up.
+    world.provider.follow(lambda request: world.clock.run_at(10) or quota_for(0))
+    assert world.turn(**world.clock.variables() if sys.platform == "linux" else {}).returncode == 4
     enough_for_stock = len(world.provider.requests)
 
     (install,) = world.retry_json("patch", "--no-hooks")["installs"]
