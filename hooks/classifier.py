@@ -10,10 +10,15 @@ from hooks import output_lines, signatures
 
 PERMANENT = "permanent"
 LABEL_WORDS, LAST_LINES = 8, 3
+# The other 5xx say that the server can never do it or that its certificate is bad, or are not HTTP's.
+SERVER_STATUSES = (500, 502, 503, 507, 520, 521, 523, 527, 529, 530, 598, 599)
 
 
 def classify(text: str, command: str = "", is_remote: bool = False) -> str | None:
-    """The kind of cause, such as "rate limit", or None if waiting won't help."""
+    """The kind of cause, such as "rate limit", or None if waiting won't help.
+
+    `is_remote` says that the text is known to come from a network client or a remote tool.
+    """
     text = output_lines.shortened(text)
     if output_lines.is_test_run(text.splitlines()):
         return None
@@ -44,12 +49,7 @@ def kind_of_status(status: int) -> str | None:
         return "rate limit"
     if status in (408, 504, 522, 524):
         return "timeout"
-    # The other 5xx say that the server can never do it or that its certificate is bad, or are not HTTP's.
-    return (
-        "server error"
-        if status in (500, 502, 503, 507, 520, 521, 523, 527, 529, 530, 598, 599)
-        else PERMANENT
-    )
+    return "server error" if status in SERVER_STATUSES else PERMANENT
 
 
 class _LineJudge:
@@ -81,8 +81,9 @@ class _LineJudge:
 
 
 def _reads_as_report(line: str, later: list[str]) -> bool:
-    """With no server in sight, a mention counts only under an error's label, or as the program's last word."""
-    if _has(f" {' '.join(line.split()[:LABEL_WORDS])} ", signatures.FAILURE_WORDS):
+    """With no server in sight, a mention counts only under an error's label, or as the last word."""
+    label = f" {' '.join(line.split()[:LABEL_WORDS])} "
+    if _has(label, signatures.FAILURE_WORDS) or label.startswith(" code "):
         return True
     is_last_word = len(later) < LAST_LINES or _has(line, signatures.FAILURE_WORDS)
     return is_last_word and not any(

@@ -37,9 +37,9 @@ TERMINAL = _phrases("""
     blocked by hook, blocked by policy, validation failed for tool, inputvalidationerror, tool permission
     test session starts, short test summary, assertionerror, assertion failed, assertionfailederror
     test result failed, test suites$, test files$, tests run$, failing tests, tests failed, failed examples
-    failed failures, failed errors, not ok 1$, failed asserting, assert failed, test failed, failed example
-    authentication required, address rejected, for async tests, 1 failing$, 2 failing$, 3 failing$
-    tests 1 failed, 1 test failed, 1 failure$
+    failed failures, failed errors, not ok 1$, failed asserting, assert failed, test failures, test failed
+    failed example, authentication required, address rejected, for async tests, 1 failing$, 2 failing$
+    3 failing$, tests 1 failed, 1 test failed, 1 failure$
 """)
 
 # These make their line a fault of the program or the request, whatever else it mentions.

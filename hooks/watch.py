@@ -55,7 +55,12 @@ def handle(payload: Object, state_file: str) -> Object | None:
             return _line(
                 f"mcode was updated and is being patched again. To resume: mcode --session {session}"
             )
-        if path in covered and path not in changed and (refusal := covered[path]["refusal"]):
+        if (
+            path in covered
+            and path not in changed
+            and not covered[path]["engine"]
+            and (refusal := covered[path]["refusal"])
+        ):
             return _line(
                 f"this release could not be patched ({advice.name(refusal['code'])}). See: mcode-retry status"
             )

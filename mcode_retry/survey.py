@@ -136,8 +136,11 @@ def remember(state: stored.State, survey: Survey) -> None:
 
 def _record(seen: Seen, state: stored.State) -> stored.Record:
     earlier, covered = state.installs.get(str(seen.path)), state.covers(seen.path)
-    refusal = asdict(seen.problem) if seen.problem and seen.problem.code != Code.INSTALL_CHANGED else None
-    rests_on = earlier and is_resting(earlier) and earlier.refusal == refusal
+    problem = None if seen.state == State.PATCHED else seen.problem
+    refusal = asdict(problem) if problem and problem.code != Code.INSTALL_CHANGED else None
+    retry_at = time.time() + RETRY_REFUSAL_SECONDS if refusal else 0
+    if earlier and is_resting(earlier) and earlier.refusal == refusal:
+        retry_at = earlier.retry_at
     same_release = earlier and earlier.stock_sha256 == seen.stock_sha256
     patched_since = (earlier.patched_since if earlier and same_release else None) or seen.replaced_at
     # A stamp that fits no file makes the hooks call us again.
@@ -154,11 +157,7 @@ def _record(seen: Seen, state: stored.State) -> stored.Record:
         policy=seen.policy if seen.state == State.PATCHED else None,
         survives_sleep=seen.survives_sleep,
         refusal=refusal,
-        retry_at=earlier.retry_at
-        if earlier and rests_on
-        else time.time() + RETRY_REFUSAL_SECONDS
-        if refusal
-        else 0,
+        retry_at=retry_at,
     )
 
 

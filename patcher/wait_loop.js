@@ -232,7 +232,7 @@ function createWaitLoop(stock, config) {
         this.misses = 0;
         return POLL_MS;
       }
-      return Math.max(left + 250 + Math.random() * 500, step < TRUSTED_RESETS ? 0 : backoff(step - TRUSTED_RESETS));
+      return Math.max(left + 20 + Math.random() * 80, step < TRUSTED_RESETS ? 0 : backoff(step - TRUSTED_RESETS));
     }
 
     // Sleeps until the next try. Returns why there will be none, if so.

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from mcode_retry import plugin, processes, report, survey
+from mcode_retry import plugin, plugin_setup, processes, report, survey
 from mcode_retry import state as stored
 from mcode_retry.report import Report
 from mcode_retry.survey import Seen, Survey
@@ -81,10 +82,11 @@ def _work(
     plugins, notes = [], []
     try:
         if not state.hooks:
-            _remove_plugins(found.profiles, request)
+            plugins = plugin_setup.remove_from(found.profiles, request.dry_run)
             notes.append("No hooks: failed tool calls are not retried, and updates are no longer covered.")
         elif hosts:
-            plugins = _install_plugins(found.profiles, hosts[0], state, request)
+            prove = partial(_prove_plugin, hosts[0], request)
+            plugins = plugin_setup.install_in(found.profiles, state, prove, request.by_hand, request.dry_run)
         elif working:
             notes.append("This mcode release has no plugins, so the hooks were not installed.")
     except Failure as failure:
@@ -101,19 +103,14 @@ def _work(
         running = [replace(each, code=report.STALE) if each.install in outdone else each for each in running]
     covered = any(each.state == plugin.INSTALLED for each in plugins)
     error = next(iter(failed), None)
-    return Report(
-        "patch",
-        not error,
-        shown,
-        policy,
-        plugins,
-        report.to_restart(running),
-        covered,
-        [],
-        notes,
-        error,
-        request.dry_run,
-    )
+    result = Report("patch", not error, shown, policy, plugins, report.to_restart(running), covered)
+    return replace(result, notes=notes, error=error, dry_run=request.dry_run)
+
+
+def _prove_plugin(host: Seen, request: Request) -> None:
+    if request.verify:
+        request.progress(f"Testing the hooks on a copy of mcode {host.version} ...")
+        plugin.prove(host.path)
 
 
 def _patch_one(seen: Seen, policy: Policy, state: stored.State, request: Request) -> Seen:
@@ -141,39 +138,3 @@ def _patch_one(seen: Seen, policy: Policy, state: stored.State, request: Request
         message = f"{seen.engine} was replaced just after it was patched, most likely by an update."
         return replace(after, problem=Failure(Code.INSTALL_CHANGED, message, "Run the command again."))
     return replace(after, action="patched", verified=request.verify)
-
-
-def _install_plugins(
-    profiles: list[Path], host: Seen, state: stored.State, request: Request
-) -> list[plugin.Plugin]:
-    plugins = {profile: plugin.inspect(profile) for profile in profiles}
-    # Unasked, neither displace a plugin nor bring back one that the user has deleted.
-    to_install = [
-        profile
-        for profile, each in plugins.items()
-        if each.state == plugin.OUTDATED
-        or (each.state != plugin.INSTALLED and request.by_hand)
-        or (each.state == plugin.MISSING and str(profile) not in state.profiles)
-    ]
-    if request.dry_run:
-        return [
-            replace(each, action="would install" if path in to_install else None)
-            for path, each in plugins.items()
-        ]
-    for profile in profiles:
-        plugin.clear_leftovers(profile)
-    if to_install and request.verify:
-        request.progress(f"Testing the hooks on a copy of mcode {host.version} ...")
-        plugin.prove(host.path)
-    state.profiles = [str(profile) for profile in profiles]
-    for profile in to_install:
-        action = "displaced another" if plugins[profile].state == plugin.FOREIGN else "installed"
-        plugin.install(profile, stored.path())
-        plugins[profile] = replace(plugin.inspect(profile), action=action)
-    return list(plugins.values())
-
-
-def _remove_plugins(profiles: list[Path], request: Request) -> None:
-    if not request.dry_run:
-        for profile in profiles:
-            plugin.remove(profile)

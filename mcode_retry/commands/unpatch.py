@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from mcode_retry import plugin, report, survey
+from mcode_retry import plugin_setup, report, survey
 from mcode_retry import state as stored
 from mcode_retry.report import Report, Running
 from mcode_retry.survey import Seen
@@ -33,14 +33,10 @@ def unpatch(path: Path | None, dry_run: bool, progress: Callable[[str], None]) -
         done = {seen.path: _unpatch_one(seen, state, dry_run) for seen in targets}
         failed = [seen.problem for seen in done.values() if seen.problem and _leaves_a_change(seen)]
         plugins = []
-        for profile in found.profiles if is_last else []:
-            try:
-                if dry_run and plugin.inspect(profile).state in (plugin.INSTALLED, plugin.OUTDATED):
-                    plugins.append(replace(plugin.inspect(profile), action="would remove"))
-                elif not dry_run and plugin.remove(profile):
-                    plugins.append(replace(plugin.inspect(profile), action="removed"))
-            except Failure as failure:
-                failed.append(failure)
+        try:
+            plugins = plugin_setup.remove_from(found.profiles if is_last else [], dry_run)
+        except Failure as failure:
+            failed.append(failure)
         if not (targets or plugins):
             raise installs.none_found()
         if not dry_run:
@@ -53,19 +49,8 @@ def unpatch(path: Path | None, dry_run: bool, progress: Callable[[str], None]) -
         if seen.engine and seen.state == State.DAMAGED and done[seen.path].action == "restored"
     ]
     error = next(iter(failed), None)
-    return Report(
-        "unpatch",
-        not error,
-        list(done.values()),
-        None,
-        plugins,
-        still_patched,
-        False,
-        [],
-        notes,
-        error,
-        dry_run,
-    )
+    result = Report("unpatch", not error, list(done.values()), None, plugins, still_patched, False)
+    return replace(result, notes=notes, error=error, dry_run=dry_run)
 
 
 def _unpatch_one(seen: Seen, state: stored.State, dry_run: bool) -> Seen:

@@ -15,6 +15,7 @@ import trustme
 from patcher.provider import chunk, stream
 
 DONE = "All done."
+CLOCK_HEADER = "x-clock"
 # Long enough to be worth compacting. mcode rejects an answer that repeats itself.
 LONG_TEXT = " ".join(f"{number * 7919 % 100003:x}" for number in range(20000))
 
@@ -128,7 +129,7 @@ class Handler(BaseHTTPRequestHandler):
         if not path.endswith(("/chat/completions", "/messages")):
             return self.answer(200 if "review" in path else 404, "{}")
         body = json.loads(gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body)
-        reply = self.server.reply_to(body, self.headers.get("Authorization", "").removeprefix("Bearer "))
+        reply = self.server.reply_to(body, self.headers)
         if isinstance(reply, Say):
             events = (
                 anthropic_stream(reply)
@@ -179,10 +180,12 @@ class Provider(ThreadingTCPServer):
     def follow(self, script):
         self.script, self.requests = script, []
 
-    def reply_to(self, body, token):
+    def reply_to(self, body, headers):
         of_turn = len(body.get("tools", [])) > 1
         seen, script = (self.requests, self.script) if of_turn else (self.side_requests, self.side_script)
-        seen.append(request := Request(len(seen), self.clock.now(), body, token))
+        at = float(headers.get(CLOCK_HEADER) or self.clock.now())
+        token = headers.get("Authorization", "").removeprefix("Bearer ")
+        seen.append(request := Request(len(seen), at, body, token))
         return script(request)
 
     def new_token(self):
