@@ -64,6 +64,8 @@ def _of_program(arguments: Object, response: Object, entries: list[Object]) -> O
             for child in children
         )
         return Outcome(PASSING, failures[-1]["cause"], wait, check)
+    if ended := _of_unseen_failure(children, by_id, response):
+        return ended
     if details.get("is_error") or any(entry.get("result") == FATAL for entry in last_of_each_call):
         return Outcome(FATAL)
     calls = [
@@ -72,3 +74,20 @@ def _of_program(arguments: Object, response: Object, entries: list[Object]) -> O
     ]
     waits = bool(calls) or "setTimeout" in as_text(arguments.get("code"))
     return Outcome(PAUSE if waits and all(call.result == PAUSE for call in calls) else OK)
+
+
+def _of_unseen_failure(
+    children: list[Object], by_id: dict[object, Object], response: Object
+) -> Outcome | None:
+    """mcode skips a hook whose input is too large. The program's own result repeats that call's error."""
+    facts = as_objects(as_object(as_object(response.get("details")).get("ptc")).get("retained_facts"))
+    failed = [
+        fact.get("child_tool_call_id") for fact in facts if fact.get("kind") in ("child_error", "bash_exit")
+    ]
+    for child in children[-1:]:
+        call_id = as_text(child.get("child_tool_call_id"))
+        if call_id in failed and call_id not in by_id:
+            result = {"content": response.get("content"), "is_error": True}
+            ended = outcome.of_call(as_text(child.get("tool_name")), as_object(child.get("input")), result)
+            return ended if ended.result == PASSING else None
+    return None

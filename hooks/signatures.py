@@ -56,8 +56,8 @@ MISTAKES = _phrases("""
     command not found, missing script, unresolved import, unknown option, unknown flag, unrecognized
     invalid option, invalid value, todo$, enoent$, did not match any, merge conflict, must be between
     must be a, should be less, enotfound, could not resolve host, name or service not known, nxdomain
-    unknownhostexception, timeoutexpired, statement timeout, waiting for selector, waiting for locator
-    test timed out, exceeded timeout of
+    unknownhostexception, timeoutexpired, command timed out after, statement timeout, waiting for selector
+    waiting for locator, test timed out, exceeded timeout of
 """)
 
 # Each of these names a failure that passes. The first kind that fits a line is its kind.

@@ -161,6 +161,19 @@ def test_a_program_s_children_are_silent_and_its_parent_speaks(hook, tmp_path, c
     assert (hook(STOP) is not None) == speaks
 
 
+@pytest.mark.parametrize(
+    ("name", "speaks"),
+    [(name, True) for name in ("bash_429_exit22", "web_fetch_503", "web_fetch_reset", "mcp_error_429")]
+    + [
+        (name, False)
+        for name in ("bash_timeout", "bash_enoent", "read_missing", "web_fetch_404", "web_fetch_200")
+    ],
+)
+def test_a_program_whose_child_s_hook_was_skipped(hook, name, speaks):
+    event = json.dumps(payload(f"post_run_code_{name}")).replace("after 20", "after 0")
+    assert (hook(event.encode()) is not None) == speaks
+
+
 def test_a_program_that_retried_by_itself_gets_nothing(hook, tmp_path):
     parent = payload("post_run_code_multi")
     path = write_transcript(tmp_path, calling("run_code", parent["tool_use_id"]))

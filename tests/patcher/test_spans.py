@@ -5,13 +5,16 @@ from hypothesis import strategies as st
 from patcher import spans
 from patcher.errors import Code, Failure
 from patcher.policy import Policy, duration_text, parse_duration, parse_skip, rules
+from patcher.seam import ANCHOR
 from tests.support.world import FIXTURES
 
 ENGINE = (FIXTURES / "bundles/engine.mjs").read_bytes()
 policies = st.builds(
     Policy, st.integers(1, 10**6), st.sets(st.sampled_from(list(rules()["kinds"]))).map(tuple)
 )
-bundles = st.builds(lambda head, tail: head + ENGINE + tail, st.binary(), st.binary())
+# A second seam, or a stray mark, is refused instead.
+surroundings = st.binary().filter(lambda data: ANCHOR not in data and spans.MARK not in data)
+bundles = st.builds(lambda head, tail: head + ENGINE + tail, surroundings, surroundings)
 
 
 @given(bundles, policies)
