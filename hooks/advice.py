@@ -19,12 +19,12 @@ def pause(settings: Settings, step: int, asked: float | None) -> str:
     wanted = settings.backoff_seconds(step) if asked is None else asked
     slept = min(wanted, MAX_SLEEP_SECONDS)
     time.sleep(slept)
-    left = (
-        f"; {_seconds(wanted - slept)} of the wait is left, so sleep that long first"
-        if wanted - slept >= 0.05
-        else ""
-    )
-    return f"Waited {_seconds(slept)}{left}."
+    left = wanted - slept
+    if left < 0.05:
+        return f"Waited {_seconds(slept)}."
+    is_bearable = left * 1000 < settings.numbers["maxDurationMs"]
+    then = "sleep that long first" if is_bearable else "do other work first, or tell the user"
+    return f"Waited {_seconds(slept)}; {_seconds(left)} of the wait is left, so {then}."
 
 
 def count(number: int, settings: Settings) -> str:

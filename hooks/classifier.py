@@ -33,7 +33,7 @@ def classify(text: str, command: str = "", is_remote: bool = False) -> str | Non
     uses_network = is_remote or _has(f"{text} {command}".lower(), signatures.NETWORK_CONTEXT)
     if len(lines) < len(own) and not uses_network:
         return None  # a compiler or a linter, which also quotes code in ways that we don't know
-    names_server = is_remote or "://" in text or "://" in command
+    names_server = is_remote or _has(f"{text} {command}", ("://", " port ", "<html"))
     judge = _LineJudge(whole)
     for index in reversed(range(len(lines))):
         kind = judge.kind_of(lines[index])

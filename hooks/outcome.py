@@ -18,6 +18,7 @@ class Outcome:
         self.result, self.cause = result, cause
         self.wait = wait  # the seconds that the server asked for
         self.check = check  # whether the call may have taken effect
+        self.went_on = False  # whether a program got something else done after the failure
 
 
 def of_call(tool: str, arguments: Object, response: object) -> Outcome:
@@ -40,7 +41,8 @@ def of_call(tool: str, arguments: Object, response: object) -> Outcome:
         report = f"{text_of(response)} {as_text(details.get('network_error'))} could not connect"
         return of_text(report, may_change(tool, arguments), as_text(arguments.get("url")))
     if _is_marked(details) or details.get("ok") is False:
-        return of_text(text_of(response), may_change(tool, arguments))
+        outcome = of_text(text_of(response), may_change(tool, arguments))
+        return _in_doubt(outcome, only_reads=not shell.READS.isdisjoint(_words_in(tool)))
     return Outcome(OK)
 
 
@@ -73,7 +75,9 @@ def _of_command(command: str, details: Object, response: object) -> Outcome:
     execution = as_object(details.get("processOutput")) | as_object(details.get("execution"))
     remote = [step for step in steps if not step.is_local]
     changes = any(step.changes_remote for step in remote)
-    if execution.get("reason") == "command_timeout":
+    if execution.get("reason") == "command_timeout" or (
+        execution.get("exitCode") == 124 and "timeout " in command
+    ):
         # Run again, it would only outrun its limit again. But a push that hung has to be looked into.
         hung = any(step.is_client and step.changes_remote for step in remote)
         return Outcome(PASSING, "timeout", check=True) if hung else Outcome(FATAL)
@@ -81,18 +85,14 @@ def _of_command(command: str, details: Object, response: object) -> Outcome:
         if (steps and not remote) or execution.get("interrupted"):
             return Outcome(FATAL)
         outcome = of_text(text_of(response), changes, command, any(step.is_client for step in remote))
-        # A script may have done anything before its connection broke.
-        outcome.check |= outcome.cause not in ("quota", "rate limit") and not all(
-            step.is_client for step in remote
-        )
-        return outcome
+        return _in_doubt(outcome, only_reads=all(step.only_reads for step in remote))
     clients = [step for step in remote if step.is_client]
     if clients or (remote and isinstance(response, str)):
         from hooks import reports, retry_after
 
         output = text_of(response)
         if (
-            report := reports.in_client_output(command, clients, output)
+            report := reports.in_client_output(command, steps, output)
             if clients
             else reports.in_plain_text(output)
         ):
@@ -122,6 +122,21 @@ def may_change(tool: str, arguments: Object) -> bool:
         return any(step.changes_remote for step in shell.steps(as_text(arguments.get("command"))))
     if tool.lower() in LOCAL_TOOLS:
         return False
+    return not shell.CHANGES.isdisjoint([*_words_in(tool), as_text(arguments.get("method")).lower()])
+
+
+def is_idle(tool: str, arguments: Object) -> bool:
+    """Whether the call only waits or prints."""
+    programs = {step.program for step in shell.steps(as_text(arguments.get("command")))}
+    return tool.lower() == "bash" and programs <= shell.IDLE
+
+
+def _in_doubt(outcome: Outcome, only_reads: bool) -> Outcome:
+    """A call that we don't know may have done anything before it failed, unless a limit turned it away."""
+    outcome.check |= not only_reads and outcome.cause not in ("quota", "rate limit")
+    return outcome
+
+
+def _words_in(tool: str) -> list[str]:
     name = tool.rpartition("__")[2].replace("-", "_")
-    words = "".join(f"_{letter}" if letter.isupper() else letter for letter in name).lower().split("_")
-    return not shell.CHANGES.isdisjoint([*words, as_text(arguments.get("method")).lower()])
+    return "".join(f"_{letter}" if letter.isupper() else letter for letter in name).lower().split("_")

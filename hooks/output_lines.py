@@ -32,6 +32,7 @@ def is_test_run(lines: list[str]) -> bool:
 def own_lines(lines: list[str]) -> list[str]:
     """Drops stack frames, quoted code and logs, usage text, and the depths of an object that Node dumped."""
     has_dump = any(line.startswith("    at ") and line.endswith("{") for line in lines)
+    has_diff = any(line.startswith("@@ ") for line in lines)
     kept = []
     for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         text = line.strip()
@@ -48,6 +49,7 @@ def own_lines(lines: list[str]) -> list[str]:
             or (
                 following.strip() and not following.strip(" \t^~") and not line.startswith(("Error", "error"))
             )
+            or (has_diff and line[:1] in "+- ")
             or (bar and number.strip().isdigit())
         )
         is_deep_field = line.startswith("    ") and not any(
@@ -86,11 +88,11 @@ def _is_name(token: bytes) -> bool:
 
 def _is_tally(line: str) -> bool:
     """As in "3 passed, 1 failed" or "2 examples, 1 failure"."""
-    if not any(word in line for word in (" pass", " assertions", " examples", " tests")):
+    if not any(word in line for word in (" pass", " assertions", " examples", " tests", " step")):
         return False
-    words = line.lower().replace(",", " ").split()
+    words = line.lower().replace(",", " ").replace("(", " ").split()
     counted = {word[:4] for count, word in zip(words, words[1:], strict=False) if count.isdigit()}  # noqa: RUF007
-    return "fail" in counted and len(counted) > 1
+    return not counted.isdisjoint(("fail", "unde")) and len(counted) > 1
 
 
 def is_diagnostic(line: str) -> bool:

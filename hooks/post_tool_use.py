@@ -33,7 +33,7 @@ def handle(payload: Object, settings: Settings, ledger: Ledger) -> Object | None
     )
     call = fingerprint([tool, arguments.get("command") or arguments])
     facts = {"tool": advice.name(tool), "cause": ended.cause, "wait": ended.wait, "check": ended.check}
-    entries = ledger.add(ended.result, id=call_id, call=call, child=child, **facts)
+    entries = ledger.add(ended.result, id=call_id, call=call, child=child, went_on=ended.went_on, **facts)
     if child or ended.result != PASSING:
         return None
     failures = episode(entries)
@@ -63,7 +63,12 @@ def _of_program(arguments: Object, response: Object, entries: list[Object]) -> O
             outcome.may_change(as_text(child.get("tool_name")), as_object(child.get("input")))
             for child in children
         )
-        return Outcome(PASSING, failures[-1]["cause"], wait, check)
+        failed = Outcome(PASSING, failures[-1]["cause"], wait, check)
+        last_call = as_text(children[-1].get("tool_name")), as_object(children[-1].get("input"))
+        failed.went_on = noted[-1].get("result") == OK and not (
+            details.get("is_error") or outcome.is_idle(*last_call)
+        )
+        return failed
     if ended := _of_unseen_failure(children, by_id, response):
         return ended
     if details.get("is_error") or any(entry.get("result") == FATAL for entry in last_of_each_call):

@@ -21,13 +21,15 @@ ERROR_STARTS = (
     ),
     *("exception", "an error", "unable to", "could not", "cannot ", "request failed", "mcp tool call failed"),
 )
+CLIENT_ERROR_STARTS = ("error from server", "unable to connect to the server", "graphql: ", "http: error")
 # What is in an error body, but in no record that merely mentions an error.
 ERROR_KEYS = frozenset(("error", "errors", "base_resp", "fault"))
 MESSAGE_KEYS = frozenset(("message", "msg", "detail", "title", "status", "code", "type", "retry_after"))
 
 
-def in_client_output(command: str, clients: list[shell.Step], output: str) -> str:
+def in_client_output(command: str, steps: list[shell.Step], output: str) -> str:
     """The part of a network client's output that reports a failure, though the command exited 0."""
+    clients = [step for step in steps if step.is_client]
     lines = [line.strip() for line in output[:8192].splitlines() + output[8192:][-8192:].splitlines()]
     if any(client.program in shell.HTTP_CLIENTS for client in clients):
         statuses = [line for line in (each.removeprefix("< ") for each in lines) if line.startswith("HTTP/")]
@@ -40,17 +42,12 @@ def in_client_output(command: str, clients: list[shell.Step], output: str) -> st
         if not statuses and (report := _error_body(output.strip())):
             return report
     # Without a pipe or the like, an error line of a client that exits 0 was followed by a retry that worked.
-    hidden = shell.hides_exit_code(command)
-    starts = (
-        (*ERROR_STARTS, *(f"{client.program}:" for client in clients))
-        if hidden
-        else ("w: failed", "http error")
-    )
-    reported = [
-        index
-        for index, line in enumerate(lines)
-        if line.lower().startswith(starts) or (hidden and " failed: " in line)
-    ]
+    starts = ["w: failed", "http error response"]
+    if shell.hides_exit_code(command):
+        starts += [*CLIENT_ERROR_STARTS, *(f"{client.program}:" for client in clients)]
+        if not shell.shows_content(steps):
+            starts += [*ERROR_STARTS, "upload failed", "download failed"]
+    reported = [index for index, line in enumerate(lines) if line.lower().startswith(tuple(starts))]
     if not reported or ("--retry" in command and any(lines[reported[-1] + 1 :])):
         return ""
     return "\n".join(lines)

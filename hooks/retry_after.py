@@ -14,16 +14,16 @@ LEADS = (
     "again after",
     "retry in",
 )
-UNITS = {"ms": 0.001, "mil": 0.001, "m": 60, "h": 3600}
+UNITS = {"ms": 0.001, "mil": 0.001, "m": 60, "h": 3600, "day": 86400}
 MAX_SECONDS = 7 * 86400
 
 
 def seconds_in(text: str) -> float | None:
     text = f"{text[:8192]}\n{text[8192:][-8192:]}".lower()
     for lead in LEADS:
-        _, found, rest = text.rpartition(lead)
-        if found and (seconds := parse(rest[:60].lstrip(" :=\"'\\").partition("\n")[0])) is not None:
-            return seconds
+        for rest in reversed(text.split(lead)[1:]):
+            if (seconds := parse(rest[:60].lstrip(" :=\"'\\").partition("\n")[0])) is not None:
+                return seconds
     return None
 
 

@@ -33,17 +33,24 @@ CHANGES = _names("""
     post put patch delete push publish upload deploy apply create merge comment send release insert update
     write add remove edit set submit close cp mv sync scp rsync destroy mutation
 """)
-SENDS_DATA = ("-d", "--data", "--json", "-F", "--form", "-T", "--upload-file", "--post-", "--body-")
+READS = _names("""
+    get list ls view show describe status search find query read fetch download inspect clone pull diff api
+    select lookup check init plan repo submodule
+""")
+SENDS_DATA = ("--data", "--json", "--form", "--upload-file", "--post-", "--body-", "--method=", "--request=")
+GH_FIELDS = ("-f", "-F", "--field", "--raw-field", "--input")
+CONTENT_CLIENTS = HTTP_CLIENTS | _names("gh glab kubectl psql mysql redis-cli")
 INSTALLERS = _names("""
     apt apt-get apk dnf yum pacman brew pip uv poetry conda npm pnpm yarn bun cargo go gem bundle composer
 """)
-SEPARATORS = str.maketrans(dict.fromkeys("|&;()`", "\n") | dict.fromkeys("\"'{}", " "))
+SEPARATORS = str.maketrans(dict.fromkeys("&;()`", "\n") | dict.fromkeys("\"'{}", " "))
 
 
 class Step:
     """One simple command of a command line."""
 
-    def __init__(self, words: list[str]) -> None:
+    def __init__(self, words: list[str], reads_pipe: bool) -> None:
+        self.reads_pipe = reads_pipe
         self.program = words[0].rpartition("/")[2].lower().removesuffix(".exe")
         if self.program.startswith(("python", "pip", "wget")):
             self.program = self.program.rstrip("0123456789.")
@@ -71,26 +78,57 @@ class Step:
 
     @property
     def changes_remote(self) -> bool:
+        """Whether it says that it changes something on a server."""
         if self.is_local:
             return False
         if self.program in INSTALLERS:
-            return any(word in ("publish", "push", "deploy", "release") for word in self.arguments)
-        words = {word.lower().removeprefix("-x").removeprefix("--request=") for word in self.arguments}
-        sends = self.program in HTTP_CLIENTS and any(word.startswith(SENDS_DATA) for word in self.arguments)
-        fields = self.program == "gh" and not words.isdisjoint(("-f", "--field", "--raw-field", "--input"))
-        return sends or fields or not CHANGES.isdisjoint(words | {self.program})
+            return any(word.endswith(("publish", "push", "deploy", "release")) for word in self.arguments)
+        if self.program in HTTP_CLIENTS:
+            return any(map(self._sends, self.arguments))
+        has_fields = self.program == "gh" and any(word in GH_FIELDS for word in self.arguments)
+        return has_fields or not CHANGES.isdisjoint(self._verbs)
+
+    @property
+    def only_reads(self) -> bool:
+        is_fetcher = self.program in HTTP_CLIENTS | INSTALLERS or not READS.isdisjoint(self._verbs)
+        return self.is_client and is_fetcher and not self.changes_remote
+
+    @property
+    def _verbs(self) -> set[str]:
+        words = [self.program, *(word for word in self.arguments if "/" not in word)]
+        return {word.lower().removeprefix("-x").strip("-").partition("-")[0] for word in words}
+
+    def _sends(self, word: str) -> bool:
+        if word.lower().endswith(("post", "put", "patch", "delete")) and "/" not in word and word[:2] != "--":
+            return True
+        if word.startswith("--"):
+            return word.startswith(SENDS_DATA)
+        if word.startswith("-"):
+            return self.program == "curl" and word[1:].isalpha() and any(flag in word for flag in "dFT")
+        return self.program not in ("curl", "wget") and "=" in word and "/" not in word and "==" not in word
 
 
 def steps(command: str) -> list[Step]:
     found = []
-    for line in _without_quoted_separators(command[:8192]).translate(SEPARATORS).splitlines():
-        words = line.split()
-        start = 0
-        while start < len(words) and _comes_before_program(words[start]):
-            start += 1
-        if words[start:] and not words[start].startswith("#"):
-            found.append(Step(words[start:]))
+    text = _without_quoted_separators(command[:8192]).replace("||", ";")
+    for line in text.translate(SEPARATORS).splitlines():
+        for position, part in enumerate(line.split("|")):
+            words = part.split()
+            start = 0
+            while start < len(words) and _comes_before_program(words[start]):
+                start += 1
+            if words[start:] and not words[start].startswith("#"):
+                found.append(Step(words[start:], reads_pipe=position > 0))
     return found
+
+
+def shows_content(command_steps: list[Step]) -> bool:
+    """Whether the output may hold a file, a page or a record, and so any words."""
+    return any(
+        step.program in CONTENT_CLIENTS
+        or (step.is_local and not step.reads_pipe and step.program not in IDLE)
+        for step in command_steps
+    )
 
 
 def hides_exit_code(command: str) -> bool:

@@ -24,22 +24,22 @@ def _in_names(text: str) -> list[str]:
 # Anywhere in the output, these beat everything.
 TERMINAL = _phrases("""
     unauthorized, unauthorised, authentication failed, authentication error, authenticationerror
-    bad credentials, invalid api key, invalid x api key, incorrect api key, invalid token, token has expired
-    token expired, login fail, expiredtoken, permission denied publickey, host key verification failed
-    could not read username, certificate verif, certificate has expired, cert has expired, self signed
-    certificate problem, x509$, pkix path, certificate is not, unknown authority, unknownissuer
-    invalid peer certificate, wrong version number, insufficient quota, insufficient balance
-    insufficient credit, insufficient funds, credit balance is too low, payment required, billing hard limit
-    spending limit, 余额不足, 欠费, 鉴权失败, request too large, maximum context length
+    bad credentials, invalid credentials, invalid api key, invalid x api key, incorrect api key, invalid token
+    token has expired, token expired, login fail, expiredtoken, permission denied publickey
+    host key verification failed, could not read username, certificate verif, certificate has expired
+    cert has expired, self signed, certificate problem, x509$, pkix path, certificate is not
+    unknown authority, unknownissuer, invalid peer certificate, wrong version number, insufficient quota
+    insufficient balance, insufficient credit, insufficient funds, credit balance is too low, payment required
+    billing hard limit, spending limit, 余额不足, 欠费, 鉴权失败, request too large, maximum context length
     context length exceeded, context window, prompt is too long, content filter, content policy, new sensitive
     refusal$, not support model, disk quota, storage quota, no space left, edquot, enospc, denied by user
     denied by the user, user denied, user rejected, user declined, rejected by user, denied by policy
     blocked by hook, blocked by policy, validation failed for tool, inputvalidationerror, tool permission
-    test session starts, short test summary, assertionerror, assertion failed, assertionfailederror
-    test result failed, test suites$, test files$, tests run$, failing tests, tests failed, failed examples
-    failed failures, failed errors, not ok 1$, failed asserting, assert failed, test failures, test failed
-    failed example, authentication required, address rejected, for async tests, 1 failing$, 2 failing$
-    3 failing$, tests 1 failed, 1 test failed, 1 failure$
+    short test summary, assertionerror, assertion failed, assertionfailederror, test result failed
+    failed suites, failed tests, failing tests, tests failed, failed examples, failed failures, failed errors
+    not ok 1$, failed asserting, assert failed, test failures, test failed, failed example
+    authentication required, address rejected, for async tests, 1 failing$, 2 failing$, 3 failing$
+    tests 1 failed, 1 test failed, 1 failure$
 """)
 
 # These make their line a fault of the program or the request, whatever else it mentions.
@@ -75,8 +75,8 @@ STRONG = {
         secondary rate limit, exceeded the rate limit, exceeded your rate limit, exceeded a rate limit
         exceeded rate limit, hit the rate limit, hit a rate limit, hit rate limit, reached the rate limit
         exceed the rate limit, ratelimited, request limit exceeded, request limit reached, throttled
-        throttling$, slowdown$, slow down$, reduce your request rate, too many concurrent, 请求过于频繁
-        请求过多, 请求太频繁, 访问频繁, 操作频繁, 频率过高, 频率超限, 频率限制, 限流, 速率限制
+        throttling$, slowdown$, slow down$, reduce your request rate, too many concurrent, flood control
+        请求过于频繁, 请求过多, 请求太频繁, 访问频繁, 操作频繁, 频率过高, 频率超限, 频率限制, 限流, 速率限制
     """)
     + _in_names("""
         toomanyrequests, ratelimiterror, ratelimitexce, requestlimitexceeded, throttlingexception
@@ -101,8 +101,8 @@ STRONG = {
     + _in_names("""
         operationtimedout, readtimeout$, readtimeouterror, connecttimeout$, connecttimeouterror, opentimeout$
         pooltimeout$, apitimeouterror, sockettimeoutexception, sockettimeouterror, httptimeoutexception
-        connecttimeoutexception, servertimeouterror, requesttimeout$, connectiontimeouterror
-        serverselectiontimeout
+        connecttimeoutexception, servertimeouterror, requesttimeout$, requesttimeouterror
+        connectiontimeouterror, serverselectiontimeout
     """),
     "server error": _phrases("""
         internal server error, bad gateway, service unavailable, service temporarily unavailable
@@ -128,14 +128,15 @@ STRONG = {
         enetunreach, eai again, und err socket, socket hang up, other side closed, network is unreachable
         network unreachable, no route to host, host is unreachable, network error, fetch failed
         network request failed, temporary failure in name, temporary failure resolving
-        empty reply from server, transfer closed with, recv failure, send failure, early eof
-        unexpected disconnect, remote end hung up, server disconnected, no data received, premature close
-        premature eof, prematurely, end of file reached, unexpected eof while reading
-        eof occurred in violation, ssl error syscall, non properly terminated, not closed cleanly
-        failed to respond, received no bytes, unexpected end of file from server, error sending request
-        incomplete message, stream error, stream has been aborted, error in the pull function
-        failed to receive data, attempts to connect, payload is not completed, server has gone away
-        got eof from the server, 连接被重置, 网络错误, 网络异常
+        empty reply from server, server returned nothing, transferred a partial file, reading from socket
+        unreachable host, transfer closed with, recv failure, send failure, early eof, unexpected disconnect
+        remote end hung up, server disconnected, no data received, premature close, premature eof, prematurely
+        end of file reached, unexpected eof while reading, eof occurred in violation, ssl error syscall
+        non properly terminated, not closed cleanly, failed to respond, received no bytes
+        unexpected end of file from server, error sending request, incomplete message, stream error
+        stream has been aborted, error in the pull function, failed to receive data, attempts to connect
+        payload is not completed, server has gone away, got eof from the server, 连接被重置, 网络错误
+        网络异常
     """)
     + _in_names("""
         connectionreset, remotedisconnected, serverdisconnected, incompleteread, remoteprotocolerror
@@ -149,7 +150,17 @@ REFUSED = _phrases("""
     cannot connect to, can t connect to, failed to connect, unable to connect, was refused, actively refused
     connectexception, all connection attempts failed
 """)
-THIS_MACHINE = ("localhost", "127.0.0.", "::1", "0.0.0.0", ".sock", "/var/run/", "docker daemon")
+THIS_MACHINE = (
+    "localhost",
+    "127.0.0.",
+    "[::1]",
+    " ::1",
+    "'::1",
+    "0.0.0.0",
+    ".sock",
+    "/var/run/",
+    "docker daemon",
+)
 
 # When nothing else in the output is telling, these count in a line that reports a failure, or as a line's
 # last word, provided that a remote server is in play.

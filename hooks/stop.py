@@ -68,8 +68,8 @@ def _failure(transcript_path: str, entries: list[Object], settings: Settings) ->
     if last.get("stopReason") in ("aborted", "refusal") or not failures or calls[-1] is not failures[-1]:
         return None
     call, since = failures[-1], failures[0]["at"]
-    # Past the limit, PostToolUse has told the model to stop.
-    if not settings.allows(len(failures), call["at"] - since):
+    # A program that went on may have had a fallback. Past the limit, the model has been told to stop.
+    if call["went_on"] or not settings.allows(len(failures), call["at"] - since):
         return None
     wait = None if call["wait"] is None else max(0, call["at"] + call["wait"] - time.time())
     return call | {"step": f"the last {advice.name(call['tool'])} call", "wait": wait, "since": since}

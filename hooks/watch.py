@@ -33,37 +33,31 @@ def has_changed(stamps: Object) -> bool:
 
 
 def handle(payload: Object, state_file: str) -> Object | None:
-    state = _read(state_file)
-    if not (state.get("everywhere") or state.get("named")):
+    state, package = _read(state_file), _running_package()
+    if state.get("unpatched"):
         return None
-    package, records = _running_package(), as_object(state.get("installs"))
+    records = as_object(state.get("installs"))
     covered = {path: record for path, record in records.items() if record["covered"]}
     changed = [path for path, record in covered.items() if has_changed(record["stamps"])]
-    is_new = package is not None and package not in records
+    is_new = package is not None and package not in records and _is_mcode(package)
     retry_is_due = any(record["refusal"] and time.time() > record["retry_at"] for record in covered.values())
     if changed or is_new or retry_is_due or has_changed(as_object(state.get("pointers"))):
         _patch_in_background(package)
     if payload.get("hook_event_name") != "SessionStart":
         return None
+    resume = f"Quit, then resume: mcode --session {advice.name(as_text(payload.get('session_id')))}"
     # Old releases don't tell which install runs them.
-    suspects = (
-        [package] if package else changed or [path for path, record in covered.items() if record["active"]]
-    )
-    for path in suspects:
-        if (path in changed or (is_new and (state.get("everywhere") or changed))) and not _is_patched(path):
-            session = advice.name(as_text(payload.get("session_id")))
-            return _line(
-                f"mcode was updated and is being patched again. To resume: mcode --session {session}"
-            )
-        if (
-            path in covered
-            and path not in changed
-            and not covered[path]["engine"]
-            and (refusal := covered[path]["refusal"])
-        ):
-            return _line(
-                f"this release could not be patched ({advice.name(refusal['code'])}). See: mcode-retry status"
-            )
+    in_use = [path for path, record in covered.items() if record["active"]]
+    for path in [package] if package else changed or in_use:
+        if path in changed or (is_new and (state.get("everywhere", True) or changed)):
+            if not _is_patched(path):
+                return _line(f"mcode was updated and is being patched again. {resume}")
+        elif record := covered.get(path):
+            if record["refusal"] and not record["engine"]:
+                code = advice.name(record["refusal"]["code"])
+                return _line(f"this release could not be patched ({code}). See: mcode-retry status")
+            if package and _mcode_started_before(record["patched_since"] or 0):
+                return _line(f"mcode was patched after it started. {resume}")
     return None
 
 
@@ -92,6 +86,26 @@ def _read(state_file: str) -> Object:
 def _running_package() -> str | None:
     package, name = os.path.split(os.environ.get("PATH", "").partition(os.pathsep)[0])
     return os.path.realpath(package) if name == "internal-bin" else None
+
+
+def _is_mcode(package: str) -> bool:
+    return _read(os.path.join(package, "package.json")).get("name") == "@minimax-ai/code"
+
+
+def _mcode_started_before(moment: float) -> bool:
+    """Only Linux tells this without a library."""
+    pid = str(os.getppid())
+    try:
+        for _generation in range(2):  # a shell may stand between
+            with open(f"/proc/{pid}/stat", errors="replace") as file:
+                name, _, rest = file.read().rpartition(")")
+            _, pid, *fields = rest.split()
+            if "(minimax-" in name:
+                age = time.clock_gettime(time.CLOCK_BOOTTIME) - int(fields[17]) / os.sysconf("SC_CLK_TCK")
+                return time.time() - age < moment - 0.02
+    except OSError:
+        pass
+    return False
 
 
 def _is_patched(package: str) -> bool:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -99,7 +100,7 @@ def patch(
 
         request = patching.Request(
             path=_absolute(path),
-            budget_seconds=_parsed("--budget", policy.parse_duration, budget),
+            budget_seconds=_parsed("--budget", policy.parse_budget, budget),
             skip=_parsed("--skip", policy.parse_skip, skip or None),
             hooks=hooks,
             verify=not no_verify,
@@ -207,4 +208,7 @@ def _parsed(option: str, parse: Callable[[Given], Parsed], value: Given | None) 
 
 
 def _absolute(path: Path | None) -> Path | None:
-    return path and Path(os.path.expanduser(path)).absolute()
+    if path is None:
+        return None
+    on_path = None if os.path.exists(path) else shutil.which(path)
+    return Path(on_path or os.path.expanduser(path)).absolute()

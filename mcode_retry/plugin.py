@@ -89,7 +89,8 @@ def prove(package: Path) -> None:
     from patcher import sandbox, selftest
 
     with sandbox.copy_of(package) as box:
-        install(box.data, box.home / "no-state.json")
+        files.write_new(box.home / "state.json", b'{"unpatched": true}')
+        install(box.data, box.home / "state.json")
         data = Path(dispatch.data_folder(box.data))
         files.write_new(data / settings.FILE_NAME, b'{"debug": true}')
         turn = box.run(selftest.TURN, [])

@@ -12,17 +12,19 @@ from patcher.bundle import State
 from patcher.policy import Policy, duration_text, rules
 
 GOOD = ("patched", "current", "installed", "resumed", "restored", "removed")
-BAD = ("damaged", "not patched", "failed", "gave up", "reset too late")
+BAD = ("damaged", "skipped", "failed", "gave up", "reset too late")
 UNKNOWN = "unknown"
 
 
 def report_lines(result: Report) -> list[Line]:
     lines = _section("Installs", [line for seen in result.installs for line in _install(seen, result)])
-    if result.policy and (result.dry_run or any(seen.has_our_code for seen in result.installs)):
+    if result.policy and (result.dry_run or any(seen.policy == result.policy for seen in result.installs)):
         lines += _section("Policy", [[_policy(result.policy)]])
     hooks = [line for each in result.hooks for line in _plugin(each)]
     lines += _section("Hooks", hooks or ([["off"]] if result.command in ("status", "check") else []))
     titles = {"status": "Running", "unpatch": "Still running the patch, until restarted"}
+    if result.dry_run:
+        titles = {result.command: "Would need a restart"}
     processes = _processes(result.processes) or ([["no mcode"]] if result.command == "status" else [])
     lines += _section(titles.get(result.command, "Running old code, until restarted"), processes)
     lines += _section(
@@ -55,13 +57,13 @@ def log_lines(log: Log) -> list[Line]:
 
 
 def _install(seen: Seen, result: Report) -> list[Line]:
-    name = " ".join(filter(None, ["mcode", seen.version, f"({seen.kind}):"]))
-    state = str(seen.state or "not patched")
+    kind = f"({seen.kind}, started by `mcode`):" if seen.active else f"({seen.kind}):"
+    name = " ".join(filter(None, ["mcode", seen.version, kind]))
+    state = str(seen.state or "skipped")
     word = {"unchanged": f"already {state}", None: state}.get(seen.action, str(seen.action))
-    remarks = ["tested with a real turn"] * seen.verified + ["not tested"] * (
-        seen.action == "patched" and not seen.verified
-    )
-    remarks += ["the one that `mcode` starts"] * seen.active
+    remarks = ["left out by `unpatch --path`"] if seen.left_out and not seen.action else []
+    if seen.action == "patched":
+        remarks = ["tested with a real turn" if seen.verified else "not tested"]
     lines: list[Line] = [
         [f"{name} ", _marked(word), "".join(f", {remark}" for remark in remarks)],
         [(f"  {seen.path}", "dim")],
@@ -69,7 +71,7 @@ def _install(seen: Seen, result: Report) -> list[Line]:
     if seen.state == State.PATCHED and not seen.survives_sleep:
         lines.append(["  Its lease code was not found, so a wait does not survive a long sleep."])
     if seen.policy and result.policy and seen.policy != result.policy:
-        lines.append([f"  It {_policy(seen.policy)}."])
+        lines.append([f"  It now {_policy(seen.policy)}."])
     if seen.problem and seen.problem is not result.error:
         lines += [[(f"  {seen.problem.code}: ", "red"), seen.problem.message], [f"  {seen.problem.recovery}"]]
     return lines
@@ -149,18 +151,22 @@ def _conclusion(result: Report) -> list[str]:
     if result.dry_run:
         return ["This was a dry run; nothing was written."]
     if result.command == "unpatch":
-        return ["Stock mcode is back, and nothing will patch it again."] * result.ok
+        subject = "This install is" if len(result.installs) == 1 else "These installs are"
+        return [f"{subject} stock, and will not be patched again unasked."] * result.ok
     updates = (
         "After an update it is patched again by itself."
         if result.covers_updates
         else "After an update, run `mcode-retry patch` again."
     )
     if result.command == "patch":
-        resumes = "Turns will now wait out a spent quota or an outage, and resume unattended."
+        resumes = "Turns will now wait out errors that pass, and resume unattended."
         return [resumes] * result.ok + [updates, "To undo: mcode-retry unpatch"] * bool(patched)
     if result.ok:
         return [f"All is well. {updates}"]
-    unpatched = any(seen.state != State.PATCHED and not seen.problem for seen in result.installs)
+    unpatched = any(
+        seen.state != State.PATCHED and not (seen.problem or (seen.left_out and not seen.active))
+        for seen in result.installs
+    )
     steps = ["run `mcode-retry patch`"] * (
         unpatched or any(each.state != plugin.INSTALLED for each in result.hooks)
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from mcode_retry import sessions, survey
 from mcode_retry import state as stored
 from mcode_retry.journal import Wait
-from mcode_retry.plugin import Plugin
+from mcode_retry.plugin import INSTALLED, Plugin
 from mcode_retry.processes import Process
 from mcode_retry.survey import Seen
 from patcher import installs
@@ -82,6 +82,12 @@ def _code(process: Process, package: Path, seen: Seen | None) -> str:
     if process.started_at < seen.replaced_at:
         return STALE
     return CURRENT if seen.state == State.PATCHED else UNPATCHED
+
+
+def covers_updates(plugins: list[Plugin], shown: list[Seen], state: stored.State) -> bool:
+    in_use = [seen for seen in shown if seen.active] or shown
+    reachable = any(state.covers(seen.path) and seen.is_the_user_s for seen in in_use)
+    return reachable and any(each.state == INSTALLED for each in plugins)
 
 
 def to_restart(processes: list[Running]) -> list[Running]:

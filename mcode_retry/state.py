@@ -42,8 +42,8 @@ class State:
     hooks: bool = True
     everywhere: bool = False
     named: list[str] = field(default_factory=list)
-    """Paths as given, so that each goes on naming its install after an update."""
     declined: list[str] = field(default_factory=list)
+    """Like `named`, these are not resolved, so that each goes on naming its install after an update."""
     unpatched: bool = False
     variables: dict[str, str] = field(default_factory=dict)
     """Those that move installs. mcode hides them from its hooks."""
@@ -54,9 +54,16 @@ class State:
     def named_packages(self) -> list[Path]:
         return [package for name in self.named if (package := installs.package_of(Path(name)))]
 
+    def declines(self, package: Path | None) -> bool:
+        return package is not None and any(names(each, package) for each in self.declined)
+
     def covers(self, package: Path) -> bool:
         """Whether this install is to stay patched."""
-        return str(package) not in self.declined and (self.everywhere or package in self.named_packages())
+        return not self.declines(package) and (self.everywhere or package in self.named_packages())
+
+
+def names(name: str, package: Path) -> bool:
+    return installs.package_of(Path(name)) == package or installs.lasting_name(package, package) == name
 
 
 def path() -> Path:

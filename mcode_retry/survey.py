@@ -39,6 +39,8 @@ class Seen:
     policy: Policy | None = None
     survives_sleep: bool = False
     problem: Failure | None = None
+    left_out: bool = False
+    """By `unpatch --path`."""
     action: str | None = None
     verified: bool = False
     stock_sha256: str | None = field(default=None, repr=False)
@@ -48,6 +50,14 @@ class Seen:
     @property
     def has_our_code(self) -> bool:
         return self.state not in (State.STOCK, None)
+
+    @property
+    def is_the_user_s(self) -> bool:
+        """If not, as with one that root owns, a hook can't patch it."""
+        with suppress(OSError):
+            owner = self.path.stat().st_uid
+            return owner == Path.home().stat().st_uid or (os.geteuid() != 0 and os.access(self.path, os.W_OK))
+        return False
 
     def is_at_least(self, release: str) -> bool:
         try:
@@ -105,6 +115,7 @@ def inspect(install: installs.Install | Seen, state: stored.State) -> Seen:
         policy=found.policy,
         survives_sleep=found.survives_sleep,
         problem=_problem(found, record),
+        left_out=state.declines(install.path),
         stock_sha256=found.stock_sha256,
         stamps=stamps | _stamps(found.path),
         replaced_at=_replaced_at(found.path),
@@ -143,6 +154,10 @@ def _record(seen: Seen, state: stored.State) -> stored.Record:
         retry_at = earlier.retry_at
     same_release = earlier and earlier.stock_sha256 == seen.stock_sha256
     patched_since = (earlier.patched_since if earlier and same_release else None) or seen.replaced_at
+    engine, stock_sha256 = (str(seen.engine), seen.stock_sha256) if seen.has_our_code else (None, None)
+    if seen.state is None and earlier and earlier.version == seen.version:
+        # It can't be read now, so it may still need its backup.
+        engine, stock_sha256 = earlier.engine, earlier.stock_sha256
     # A stamp that fits no file makes the hooks call us again.
     left_to_do = covered and not refusal and seen.state != State.PATCHED
     return stored.Record(
@@ -151,8 +166,8 @@ def _record(seen: Seen, state: stored.State) -> stored.Record:
         covered=covered,
         continues=seen.is_at_least(FIRST_TO_CONTINUE_TURNS),
         stamps=dict.fromkeys(seen.stamps, "") if left_to_do else seen.stamps,
-        engine=str(seen.engine) if seen.has_our_code else None,
-        stock_sha256=seen.stock_sha256 if seen.has_our_code else None,
+        engine=engine,
+        stock_sha256=stock_sha256,
         patched_since=patched_since if seen.has_our_code else None,
         policy=seen.policy if seen.state == State.PATCHED else None,
         survives_sleep=seen.survives_sleep,

@@ -1,6 +1,7 @@
 """Puts the patch into one install, or takes it out. The caller holds the lock."""
 
 import os
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -50,8 +51,16 @@ def unpatch(package: Path, known: bundle.Known | None, dry_run: bool = False) ->
         _swap(found.path, content, stock)
 
 
+def renew_backup(package: Path, stock_sha256: str) -> None:
+    if not backups.path_of(stock_sha256).exists():
+        found, content = bundle.read(package)
+        if found.state != State.DAMAGED:
+            backups.save(spans.remove(content))
+
+
 def damaged_copy(engine: Path) -> Path:
-    return files.state_folder() / "damaged" / engine.name
+    # Two installs of one release have engines of one name.
+    return files.state_folder() / "damaged" / f"{zlib.crc32(bytes(engine)):08x}-{engine.name}"
 
 
 def clear_leftovers(engine: Path) -> None:

@@ -50,6 +50,8 @@ def file_errors(path: Path) -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise Failure(Code.DISK_FULL, message, "Free 100 MB there and try again.", details) from error
         if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-            recovery = 'Make it writable, or if root owns it: sudo "$(command -v mcode-retry)" ...'
+            recovery = (
+                'Make it writable, or if root owns it: sudo env PATH="$PATH" mcode-retry patch (or unpatch)'
+            )
             raise Failure(Code.READ_ONLY, message, recovery, details) from error
         raise Failure(Code.IO_ERROR, message, "Check that path and try again.", details) from error

@@ -65,6 +65,11 @@ def pointers(packages: Iterable[Path]) -> set[Path]:
     return {root / "current" for root in roots if root}
 
 
+def lasting_name(path: Path, package: Path) -> str:
+    """A name for what `path` names that an installer's next release does not outdate."""
+    return str(_release_root(package) or path)
+
+
 def is_superseded(package: Path) -> bool:
     root = _release_root(package)
     return root is not None and package_of(root) not in (package, None)

@@ -27,9 +27,13 @@ def parse_duration(text: str) -> int:
     text = text.strip().lower()
     if not re.fullmatch(f"(?:{part} ?)+", text):
         raise ValueError("Write a duration with its unit, such as 90m, 8h or 1h30m")
-    seconds = round(sum(float(count) * UNIT_SECONDS[unit] for count, unit in re.findall(part, text)))
+    return round(sum(float(count) * UNIT_SECONDS[unit] for count, unit in re.findall(part, text)))
+
+
+def parse_budget(text: str) -> int:
+    seconds = 0 if text.strip() == "0" else parse_duration(text)
     if not 0 < seconds <= MAX_BUDGET_SECONDS:
-        raise ValueError("Give a duration from 1s to 30d")
+        raise ValueError("Give a duration from 1s to 30d. To turn the wait off, run `mcode-retry unpatch`")
     return seconds
 
 

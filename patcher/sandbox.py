@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +50,11 @@ class Sandbox:
                 )
             except subprocess.TimeoutExpired:
                 return subprocess.CompletedProcess(command, -1, "", f"no end after {TIME_LIMIT_SECONDS} s")
+
+    def node_version(self) -> str:
+        with suppress(OSError, subprocess.SubprocessError):
+            return subprocess.check_output([self.node, "--version"], text=True, timeout=10).strip()
+        return ""
 
     def _environment(self, port: int) -> dict[str, str]:
         folders = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TMPDIR", "TEMP", "TMP")

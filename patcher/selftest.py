@@ -20,11 +20,15 @@ def verify(package: Path, engine: Path, patched: bytes) -> None:
             return
         copy.write_bytes(spans.remove(patched))
         stock_turn = box.run(TURN, [])
+        node = f"{box.node} {box.node_version()}".strip()
     if _answered(stock_turn):
         message = f"Stock mcode runs, but with the patch its turn did not outlast an outage ({why(turn)})."
         raise Failure(Code.SELF_TEST_FAILED, message, NEW_RELEASE)
-    message = f"Even stock mcode could not run a turn with {box.node} ({why(stock_turn)})."
-    recovery = "Reinstall mcode, or put the Node it needs on PATH. If it works for you, pass --no-verify."
+    message = f"Even stock mcode could not run a turn with {node} ({why(stock_turn)})."
+    recovery = (
+        "Put the Node that mcode was installed with (22.19 or newer) on PATH, or reinstall mcode. "
+        "If it works for you, pass --no-verify."
+    )
     raise Failure(Code.MCODE_BROKEN, message, recovery)
 
 

@@ -47,7 +47,7 @@ function createWaitLoop(stock, config) {
 
   const budgetText = process.env.MCODE_RETRY_BUDGET?.trim();
   const budgetMs = durationMs(budgetText ?? "") ?? config.budgetMs;
-  const skipped = process.env.MCODE_RETRY_SKIP?.split(/[ ,]+/) ?? config.skip;
+  const skipped = process.env.MCODE_RETRY_SKIP?.toLowerCase().replaceAll("-", "_").match(/\w+/g) ?? config.skip;
 
   // ---- What the provider answered ----
 
@@ -94,26 +94,28 @@ function createWaitLoop(stock, config) {
   const RESET_DELAY = new RegExp(`(?:(?:again|retry|resets?) (?:in|after)|retryDelay\\W+) ?(${DURATION})`, "i");
 
   // When the provider says that it will be back, if it does.
-  function namedReset(message, headers, isLimit) {
+  function namedReset(message, headers, kind) {
     const now = Date.now();
     const ahead = (times) => times.filter((time) => time >= now);
     const [, day, clock, hours = "0", minutes = "0"] = RESET_DATE.exec(message) ?? [];
     const offsetMs = hours * UNIT_MS.h + (hours[0] === "-" ? -minutes : minutes) * UNIT_MS.m;
     const stated = ahead([
-      day && Date.parse(`${day}T${clock}Z`) - offsetMs,
       now + Number(headers.get("retry-after-ms")),
       headerTime(headers.get("retry-after") ?? "", now),
+      now + durationMs(RESET_DELAY.exec(message)?.[1] ?? ""),
+      day && Date.parse(`${day}T${clock}Z`) - offsetMs,
     ]);
-    if (stated.length) return Math.max(...stated);
-    const delay = durationMs(RESET_DELAY.exec(message)?.[1] ?? "");
-    if (delay !== undefined) return now + delay;
-    // Reset headers come with every response, one for each allowance. Only a spent one counts.
-    const spent = [...headers].filter(([name]) => {
-      const left = headers.get(name.replace("reset", "remaining")) ?? headers.get(name.replace("reset", "status"));
-      return isLimit && /rate-?limit.*reset/.test(name) && ["0", "rejected", undefined].includes(left);
-    });
-    const resets = ahead(spent.map(([, value]) => headerTime(value, now)));
-    return resets.length ? Math.min(...resets) : undefined;
+    // A spent quota lasts until the latest of them. Other errors may name a date that is not theirs.
+    if (stated.length) return { resetAt: kind === "quota" ? Math.max(...stated) : stated[0] };
+    if (kind !== "quota" && kind !== "rate_limit") return {};
+    // Reset headers come with every response, one for each allowance. Only a spent one is sure to count.
+    const resetsWith = (...amounts) => {
+      const leftOf = (name) => headers.get(name.replace("reset", "remaining")) ?? headers.get(name.replace("reset", "status"));
+      const found = [...headers].filter(([name]) => /rate-?limit.*reset/.test(name) && amounts.includes(leftOf(name)));
+      return ahead(found.map(([, value]) => headerTime(value, now))).sort((a, b) => a - b);
+    };
+    const [spent] = resetsWith("0", "rejected");
+    return { resetAt: spent ?? resetsWith(undefined)[0], resetIsGuess: !spent && kind !== "quota" };
   }
 
   // The provider's words without mcode's envelope, which holds a provider name that the user chose.
@@ -140,8 +142,8 @@ function createWaitLoop(stock, config) {
     const known = status || reached.has(attempt.baseUrl);
     if (!known && (kind === "network" || (kind === "timeout" && !attempt.sent))) return undefined;
     const { label, reason, code } = { ...config.kinds[kind], ...rule };
-    const resetAt = namedReset(message, headersOf(attempt), kind === "quota" || kind === "rate_limit");
-    return { kind, label, reason, code, message, resetAt, status: Number(status) || undefined };
+    const reset = namedReset(message, headersOf(attempt), kind);
+    return { kind, label, reason, code, message, ...reset, status: Number(status) || undefined };
   }
 
   // ---- Telling people ----
@@ -197,6 +199,7 @@ function createWaitLoop(stock, config) {
     asleepMs = 0;
     pauses = 0;
     misses = 0;
+    missedResets = 0;
     records = 0;
 
     constructor(call) {
@@ -225,11 +228,11 @@ function createWaitLoop(stock, config) {
     }
 
     nextDelay({ resetAt }) {
-      const step = this.misses++;
-      if (resetAt === undefined) return backoff(step);
+      if (resetAt === undefined) return backoff(this.misses++);
+      const step = this.missedResets++;
       const left = resetAt - Date.now();
       if (left > POLL_MS) {
-        this.misses = 0;
+        this.missedResets = 0;
         return POLL_MS;
       }
       return Math.max(left + 20 + Math.random() * 80, step < TRUSTED_RESETS ? 0 : backoff(step - TRUSTED_RESETS));
@@ -240,6 +243,9 @@ function createWaitLoop(stock, config) {
       this.tick();
       this.cause = cause;
       this.answeredAt = undefined;
+      // A far reset that is only a guess is believed once mcode's own retries would have run out.
+      const isEarly = Date.now() - this.startedAt < POLL_MS;
+      if (cause.resetIsGuess && isEarly && cause.resetAt > Date.now() + POLL_MS) cause.resetAt = undefined;
       // With several keys, the reset is that of only one of them.
       if (cause.resetAt > this.deadline && !this.call.rotatedKeys) return "reset_too_late";
       if (Date.now() >= this.deadline) return "gave_up";
@@ -283,9 +289,10 @@ function createWaitLoop(stock, config) {
     report() {
       const now = Date.now();
       if (!this.saidAt || now - this.saidAt >= PROGRESS_MS) {
-        const next = `Next try in ${lengthText(this.nextTryAt - now)}; giving up at ${clockText(this.deadline)}.`;
+        const reset = this.cause.resetAt > this.nextTryAt ? `It resets at ${clockText(this.cause.resetAt)}. ` : "";
+        const next = `${reset}Next try in ${lengthText(this.nextTryAt - now)}; giving up at ${clockText(this.deadline)}.`;
         if (this.saidAt) say(`still waiting after ${lengthText(now - this.startedAt)}, ${this.causeText()}. ${next}`);
-        else say(`waiting, ${this.causeText()}. ${next} Ctrl+C ends the wait; MCODE_RETRY_BUDGET=10m shortens it.`);
+        else say(`waiting, ${this.causeText()}. ${next} Ctrl+C ends the wait; MCODE_RETRY_BUDGET=10m sets its length.`);
         this.saidAt = now;
       }
       const state = `${this.cause.kind} ${this.deadline}`;

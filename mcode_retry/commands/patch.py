@@ -47,6 +47,10 @@ def repatch(package: Path | None) -> None:
     with stored.locked(lambda line: None) as state:
         os.environ.update(state.variables | dict(os.environ))
         found = survey.take(state, package)
+        if state == stored.State():
+            # The state is lost, but the hooks would not be there unless the user had asked for the patch.
+            wanted = [seen.path for seen in found.installs if seen.has_our_code or seen.path == package]
+            state.named = [installs.lasting_name(path, path) for path in wanted]
         if not state.unpatched:
             targets = [seen for seen in found.installs if state.covers(seen.path)]
             _work(Request(by_hand=False), state, found, targets, None)
@@ -55,11 +59,11 @@ def repatch(package: Path | None) -> None:
 def _cover(state: stored.State, path: Path | None, only: Path | None, by_hand: bool) -> None:
     state.unpatched = False
     if by_hand:
-        state.declined = [name for name in state.declined if only and name != str(only)]
-    if only is None:
+        state.declined = [name for name in state.declined if only and not stored.names(name, only)]
+    if path is None or only is None:
         state.everywhere = True
-    elif not state.covers(only) and str(path) not in state.named:
-        state.named.append(str(path))
+    elif not (state.covers(only) or state.declines(only)):
+        state.named.append(installs.lasting_name(path, only))
 
 
 def _work(
@@ -101,7 +105,7 @@ def _work(
     if request.dry_run:
         outdone = {seen.path for seen in shown if seen.action == "would patch"}
         running = [replace(each, code=report.STALE) if each.install in outdone else each for each in running]
-    covered = any(each.state == plugin.INSTALLED for each in plugins)
+    covered = report.covers_updates(plugins, shown, state)
     error = next(iter(failed), None)
     result = Report("patch", not error, shown, policy, plugins, report.to_restart(running), covered)
     return replace(result, notes=notes, error=error, dry_run=request.dry_run)
@@ -127,6 +131,8 @@ def _patch_one(seen: Seen, policy: Policy, state: stored.State, request: Request
         if not request.dry_run and os.access(seen.engine.parent, os.W_OK):
             apply.clear_leftovers(seen.engine)
         if seen.state == State.PATCHED and (seen.policy == policy or not request.by_hand):
+            if not request.dry_run:
+                apply.renew_backup(seen.path, seen.stock_sha256 or "")
             return replace(seen, action="unchanged")
         apply.patch(seen.path, policy, verify if request.verify else None, request.dry_run)
     except Failure as failure:

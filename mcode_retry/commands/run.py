@@ -12,7 +12,7 @@ from typing import NoReturn
 from hooks.watch import has_changed
 from mcode_retry import state as stored
 from mcode_retry import sudo
-from patcher import installs
+from patcher import installs, profiles
 from patcher.errors import Code, Failure, file_errors
 
 
@@ -43,11 +43,12 @@ def run(arguments: list[str], say: Callable[[str], None]) -> NoReturn:
 def _patch_if_needed(command: Path, say: Callable[[str], None]) -> str | None:
     """Returns why mcode stays stock, if it does."""
     state, package = stored.load(), installs.package_of(command)
-    if state.unpatched or str(package) in state.declined:
+    if state.unpatched or state.declines(package):
         return "It was unpatched; `mcode-retry patch` turns it on again."
     in_use = (each for each in state.installs.values() if each.active)
     record = state.installs.get(str(package)) if package else next(in_use, None)
-    if record and record.covered and not has_changed(record.stamps | state.pointers):
+    has_new_profile = state.hooks and state.profiles and str(profiles.in_use()) not in state.profiles
+    if record and record.covered and not has_new_profile and not has_changed(record.stamps | state.pointers):
         if record.refusal is None:
             return None
         if time.time() < record.retry_at:

@@ -22,11 +22,7 @@ def status(path: Path | None) -> Report:
     plugins = [plugin.inspect(profile) for profile in found.profiles if wants_hooks]
     processes = report.running(found.processes, found.installs, only)
     # One that can't or shouldn't be patched matters only if it is the one in use.
-    needed = [
-        seen
-        for seen in shown
-        if only or seen.active or not (seen.problem or str(seen.path) in state.declined)
-    ]
+    needed = [seen for seen in shown if only or seen.active or not (seen.problem or seen.left_out)]
     ok = (
         bool(needed)
         and all(seen.state == State.PATCHED for seen in needed)
@@ -37,9 +33,7 @@ def status(path: Path | None) -> Report:
     with suppress(Failure):
         waits = [wait for wait in journal.read() if wait.outcome == journal.WAITING]
     policy = next((seen.policy for seen in shown if seen.policy), state.policy)
-    covered = any(each.state == plugin.INSTALLED for each in plugins) and any(
-        state.covers(seen.path) for seen in shown
-    )
+    covered = report.covers_updates(plugins, shown, state)
     return Report("status", ok, shown, policy, plugins, processes, covered, waits)
 
 

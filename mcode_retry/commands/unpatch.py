@@ -18,11 +18,13 @@ def unpatch(path: Path | None, dry_run: bool, progress: Callable[[str], None]) -
     with stored.locked(progress, dry_run) as state:
         found = survey.take(state, only)
         targets = [seen for seen in found.installs if only in (None, seen.path)]
-        is_last = not any(seen.has_our_code for seen in found.installs if seen not in targets)
+        _require_a_way_back(targets, state)
+        others = [seen for seen in found.installs if seen not in targets and seen.version]
+        is_last = not any(seen.has_our_code or state.covers(seen.path) for seen in others)
         if is_last:
             state.unpatched, state.everywhere, state.named, state.declined = True, False, [], []
-        elif str(only) not in state.declined:
-            state.declined.append(str(only))
+        elif path and only and not state.declines(only):
+            state.declined.append(installs.lasting_name(path, only))
         if targets and not dry_run:
             # First, so that nothing patches again even if this run is killed.
             stored.save(state)
@@ -51,6 +53,13 @@ def unpatch(path: Path | None, dry_run: bool, progress: Callable[[str], None]) -
     error = next(iter(failed), None)
     result = Report("unpatch", not error, list(done.values()), None, plugins, still_patched, False)
     return replace(result, notes=notes, error=error, dry_run=dry_run)
+
+
+def _require_a_way_back(targets: list[Seen], state: stored.State) -> None:
+    """If no patch can be taken out, leave the hooks and the choices alone too."""
+    problems = [_unpatch_one(seen, state, dry_run=True).problem for seen in targets if seen.has_our_code]
+    if problems and all(problems) and problems[0]:
+        raise problems[0]
 
 
 def _unpatch_one(seen: Seen, state: stored.State, dry_run: bool) -> Seen:

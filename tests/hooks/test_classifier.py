@@ -119,10 +119,44 @@ def test_a_fetch_from_a_local_server_that_is_down_is_not_retried():
         ("git -C repo push origin main", True),
         ("npm publish", True),
         ("./deploy.sh", True),
+        ("gh pr list | head", False),
+        ("aws ec2 describe-instances", False),
+        *[
+            (f"curl {flags} https://a.example/x", True)
+            for flags in ("-sd a=1", "-sXPOST", "-sT f", "--json {}")
+        ],
+        *[
+            (command, True)
+            for command in ("wget --method=POST a.example", "http a.example n=5", "npm unpublish")
+        ],
+        *[(command, True) for command in ("gh workflow run", "aws sqs send-message", "psql -f migrate.sql")],
     ],
 )
 def test_a_step_that_may_have_taken_effect(command, check):
     assert judge(bash(command, "error: Operation timed out", 1)).check == check
+
+
+@pytest.mark.parametrize(("tool", "check"), [("search_issues", False), ("refund_payment", True)])
+def test_an_mcp_tool_that_may_have_taken_effect(tool, check):
+    assert judge(payload("post_mcp_rpc_error_503", tool_name=f"mcp__a__{tool}")).check == check
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git pull; tail -3 app.log",
+        "gh issue view 12 | head",
+        "git fetch; git log",
+        "curl -s a.example/x | head",
+    ],
+)
+def test_content_shown_by_a_command_that_succeeded(command):
+    assert judge(bash(command, "Some notes\nError: 429 Too Many Requests\nmore notes")).result == outcome.OK
+
+
+def test_a_failure_after_tests_that_passed():
+    output = "=== test session starts ===\n3 passed\nfatal: The requested URL returned error: 503"
+    assert judge(bash("pytest && git push", output, 128)).cause == "server error"
 
 
 def test_retry_after_forms():
@@ -135,6 +169,7 @@ def test_retry_after_forms():
         "no",
     ]
     assert [retry_after.seconds_in(text) for text in texts] == [30, 1.5, 2, 90, 0.25, None]
+    assert retry_after.seconds_in("Retry-After: 7\nExpose-Headers: ETag, Retry-After\nretry-after-ms: 5") == 7
     dated = f"Retry-After: {formatdate(time.time() + 600, usegmt=True)}\r\nServer: x"
     assert retry_after.seconds_in(dated) == pytest.approx(600, abs=60)
 

@@ -193,6 +193,17 @@ def test_a_program_that_retried_by_itself_gets_nothing(hook, tmp_path):
     assert hook(parent) is None
 
 
+def test_a_program_that_fell_back_on_another_call_is_not_sent_back(hook, tmp_path):
+    parent = payload("post_run_code_multi")
+    path = write_transcript(tmp_path, calling("run_code", parent["tool_use_id"]))
+    first, second = parent["tool_response"]["details"]["ptc"]["child_calls"]
+    second["input"] = {"command": "./mirror.sh"}
+    hook(FAILURE | {"tool_use_id": first["child_tool_call_id"], "transcript_path": path})
+    hook(bash("./mirror.sh", tool_use_id=second["child_tool_call_id"], transcript_path=path))
+    assert "rate limit" in hook.advice(parent)
+    assert hook(STOP) is None
+
+
 def test_without_evidence_a_call_is_top_level_and_is_spoken_of_once(hook, tmp_path):
     result = {
         "type": "user",

@@ -18,8 +18,13 @@ def test_one_ordinary_turn_after_an_update_brings_the_patch_back(world):
     old_backups = list((world.state / "backups").iterdir())
     put_release(downloads.newest(), world.package)
 
+    opened_early = Terminal(world, columns=200)
     assert world.turn().returncode == 0
     wait_until(lambda: bundle.read(world.package)[0].state == "patched" and not world.background_work())
+    opened_early.enter("Do the task")
+    opened_early.wait_for("runs stock code; mcode was patched after it started")
+    opened_early.wait_for("Completed")
+    opened_early.close()
     world.provider.play(quota_for(0), quota_for(0))
     assert world.turn().stdout.strip() == DONE
     assert world.retry_json("patch", "--check")["policy"]["budget_seconds"] == 8 * 3600

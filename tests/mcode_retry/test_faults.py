@@ -136,7 +136,7 @@ def test_a_full_disk(world, blocks):
 
 
 @pytest.mark.parametrize("what", ["home", "install"])
-def test_a_read_only(world, what):
+def test_a_read_only_folder(world, what):
     engine = world.install().engine
     before = snapshot(world.prefix)
     (folder := world.home if what == "home" else engine.parent).chmod(0o555)
@@ -185,6 +185,15 @@ def test_what_format_1_stored_still_opens(world):
     assert world.engine.read_bytes() == stock
 
 
+def test_an_unpatch_that_can_t_write_changes_nothing(world):
+    world.install().retry("patch", "--no-verify")
+    world.engine.parent.chmod(0o555)
+    before = snapshot(world.home)
+    done = world.run(*UNPRIVILEGED, COMMAND, "unpatch")
+    world.engine.parent.chmod(0o755)
+    assert (done.returncode, "READ_ONLY" in done.stderr, snapshot(world.home)) == (3, True, before)
+
+
 @pytest.mark.root
 def test_sudo_leaves_nothing_of_root_s_in_the_user_s_home(world):
     world.install()
@@ -194,3 +203,6 @@ def test_sudo_leaves_nothing_of_root_s_in_the_user_s_home(world):
     world.retry("patch", "--no-verify", SUDO_USER="nobody")
     assert len(list(world.home.rglob("*"))) > len(paths) + 5
     assert {path.lstat().st_uid for path in world.home.rglob("*")} == {4321}
+    assert world.retry_json("status")["covers_updates"]
+    os.chown(world.package, 0, 0)
+    assert not world.retry_json("status")["covers_updates"]

@@ -135,7 +135,19 @@ def test_a_damaged_bundle_is_restored_from_a_whole_backup_only(world, spoil):
     assert engine.read_bytes() == damaged
     backup.write_bytes(stock)
     world.retry("unpatch")
-    assert (engine.read_bytes(), (world.state / "damaged" / engine.name).read_bytes()) == (stock, damaged)
+    assert (engine.read_bytes(), next(world.state.glob("damaged/*")).read_bytes()) == (stock, damaged)
+
+
+def test_a_backup_outlasts_an_unreadable_install_and_is_renewed(world):
+    engine = world.patched(None).engine
+    (backup,) = (world.state / "backups").iterdir()
+    shutil.copy(engine, engine.with_name("copy.js"))
+    (world.package / "package.json").touch()
+    assert world.retry_json("unpatch", exits=3)["error"]["code"] == "SEAM_AMBIGUOUS"
+    engine.with_name("copy.js").unlink()
+    backup.unlink()
+    world.retry("patch")
+    assert backup.read_bytes() == spans.remove(engine.read_bytes())
 
 
 def test_one_release_s_backup_never_goes_into_another(world):

@@ -115,6 +115,31 @@ def test_a_session_s_end_notices_that_an_installer_has_moved_on(world):
     assert fire(world, "session_start") == {}
 
 
+def test_lost_state_does_not_end_the_care_of_updates(world):
+    world.install().retry("patch", "--no-verify")
+    (world.state / "state.json").write_text("{")
+    put_small_package(world.package, "9.0.1")
+    assert "is being patched again" in fire(world, "session_start")["systemMessage"]
+    wait_until(lambda: "MCODE_BROKEN" in (world.state / "state.json").read_text())
+
+
+def test_an_install_left_out_stays_so_after_its_update_and_the_others_stay_covered(world):
+    root = world.install().home / ".minimax-code"
+    for release in ("1", "2"):
+        package = put_small_package(root / f"releases/{release}/lib/node_modules/@minimax-ai/code")
+        (root / "current").write_text(release)
+        if release == "1":
+            world.retry("patch", "--no-verify")
+            put_small_package(world.package, "9.0.1")
+            assert world.retry_json("unpatch", "--path", package)["hooks"] == []
+    assert world.retry("repatch").stderr == ""
+    installs = json.loads((world.state / "state.json").read_text())["installs"]
+    assert {path: record["covered"] for path, record in installs.items()} == {
+        str(world.package): True,
+        str(package): False,
+    }
+
+
 def test_after_unpatch_nothing_patches_again(world):
     world.install().retry("patch", "--no-verify")
     world.retry("unpatch")

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from patcher import spans
 from patcher.errors import Code, Failure
-from patcher.policy import Policy, duration_text, parse_duration, parse_skip, rules
+from patcher.policy import Policy, duration_text, parse_budget, parse_skip, rules
 from patcher.seam import ANCHOR
 from tests.support.world import FIXTURES
 
@@ -58,10 +58,10 @@ def test_an_unclear_seam_is_refused(stock, code):
 
 @given(st.integers(1, 3599))
 def test_a_budget_reads_back(seconds):
-    assert parse_duration(duration_text(seconds)) == seconds
+    assert parse_budget(duration_text(seconds)) == seconds
 
 
 def test_policy_options():
-    assert [parse_duration(text) for text in ("8h", " 1H 30m", "1.5h", "2d")] == [28800, 5400, 5400, 172800]
+    assert [parse_budget(text) for text in ("8h", " 1H 30m", "1.5h", "2d")] == [28800, 5400, 5400, 172800]
     assert parse_skip(["rate-limit, credits", "credits"]) == ("credits", "rate_limit")
     assert parse_skip(["none"]) == ()

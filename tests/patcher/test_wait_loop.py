@@ -89,6 +89,27 @@ def test_reset_headers_mean_nothing_on_a_server_error(call):
     assert call(failing("503 down", 503, headers={"x-ratelimit-reset": "90000"}, count=1)).requests[1] <= 2
 
 
+@pytest.mark.parametrize(
+    ("error", "headers"),
+    [
+        ("429 Rate limit reached. Your month resets at 2027-03-01T00:00:00Z", {"retry-after": "1"}),
+        ("429 Rate limit reached, try again in 1s. Your month resets at 2027-03-01T00:00:00Z", {}),
+        ("429 Too many requests", {"x-ratelimit-reset": "86400"}),
+    ],
+)
+def test_a_far_date_that_may_be_another_limit_s_does_not_end_the_turn(call, error, headers):
+    seen = call(failing(error, 429, headers=headers, count=1))
+    assert (seen.errorMessage, len(seen.requests)) == (None, 2)
+    assert seen.requests[1] < 2
+
+
+def test_a_reset_named_late_in_an_outage_is_met(call):
+    seen = call(
+        failing("503 down", 503, count=9), failing(QUOTA, 429, headers={"retry-after": "2"}, count=10)
+    )
+    assert 2 <= seen.requests[-1] - seen.requests[-2] < 3
+
+
 def test_a_top_up_is_noticed_before_the_reset(call):
     assert call(failing("429 usage limit, resets at 2027-01-02T17:00:00Z", 429, until=610)).ended <= 910
 
