@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from hooks.fastjson import Object
 
 OK, PAUSE, PASSING, FATAL = "ok", "pause", "passing", "fatal"
+LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 LOCAL_TOOLS = ("read", "write", "edit", "grep", "glob", "ls", "find", "apply_patch", "todowrite", "skill")
 
 
@@ -37,9 +38,10 @@ def of_call(tool: str, arguments: Object, response: object) -> Outcome:
     if isinstance(status, int) and status >= 400:
         return _of_status(status, details, text_of(response), may_change(tool, arguments))
     if details.get("retrieval_outcome") == "network_error" or details.get("network_error"):
-        # mcode gives no reason, and on this machine the likely one is a server that is not running.
-        report = f"{text_of(response)} {as_text(details.get('network_error'))} could not connect"
-        return of_text(report, may_change(tool, arguments), as_text(arguments.get("url")))
+        if _is_local_and_down(as_text(arguments.get("url"))):
+            return Outcome(FATAL)
+        report = f"{text_of(response)} {as_text(details.get('network_error'))} network error"
+        return of_text(report, may_change(tool, arguments))
     if _is_marked(details) or details.get("ok") is False:
         outcome = of_text(text_of(response), may_change(tool, arguments))
         return _in_doubt(outcome, only_reads=not shell.READS.isdisjoint(_words_in(tool)))
@@ -70,6 +72,23 @@ def _is_marked(details: Object) -> bool:
     )
 
 
+def _is_local_and_down(url: str) -> bool:
+    """mcode gives no reason for a failed fetch, and waiting won't start a server on this machine."""
+    if not any(name in url.lower() for name in LOCAL_HOSTS):
+        return False
+    import socket
+    from urllib.parse import urlsplit
+
+    try:
+        address = urlsplit(url)
+        if address.hostname in LOCAL_HOSTS:
+            port = address.port or (443 if address.scheme == "https" else 80)
+            socket.create_connection((address.hostname, port), timeout=0.5).close()
+    except (OSError, ValueError):
+        return True
+    return False
+
+
 def _of_command(command: str, details: Object, response: object) -> Outcome:
     steps = shell.steps(command)
     execution = as_object(details.get("processOutput")) | as_object(details.get("execution"))
@@ -91,11 +110,10 @@ def _of_command(command: str, details: Object, response: object) -> Outcome:
         from hooks import reports, retry_after
 
         output = text_of(response)
-        if (
-            report := reports.in_client_output(command, steps, output)
-            if clients
-            else reports.in_plain_text(output)
-        ):
+        report = (
+            reports.in_client_output(command, steps, output) if clients else reports.in_plain_text(output)
+        )
+        if report:
             outcome = of_text(report, changes, command)
             outcome.wait = retry_after.seconds_in(output)
             return outcome if outcome.result == PASSING else Outcome(OK)

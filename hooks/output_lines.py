@@ -14,6 +14,7 @@ TEST_FAILURE_STARTS = (
     "FAILED test",
     "not ok ",
     "(fail)",
+    "[  FAILED  ]",
     "\u2716 ",
     "\u2715 ",
 )

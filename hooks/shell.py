@@ -16,8 +16,7 @@ LOCAL = IDLE | _names("""
     cat bat head tail less more grep egrep fgrep zgrep zcat rg ag sed awk jq yq cut sort uniq wc tr tee nl
     diff cmp ls find fd stat file test [ [[ false strings xxd od column journalctl dmesg man which mkdir rm
     touch chmod tar unzip gcc g++ cc clang rustc javac tsc ruff mypy pyright flake8 pylint eslint shellcheck
-    sqlite3 json.tool
-    iconv patch comm sha256sum md5sum base64 m4 bc prettier black bandit
+    sqlite3 json.tool join paste iconv patch comm sha256sum md5sum base64 m4 bc prettier black bandit
 """)
 CHECKER_NAMES = ("lint", "spell", "fmt", "style", "doctest", "jest", "mocha", "rspec", "phpunit")
 HTTP_CLIENTS = _names("curl wget http https httpie xh curlie lynx w3m")

@@ -1,8 +1,7 @@
 """Each command's time and memory against `mcode --version`, and how they grow."""
 
 import json
-import os
-import subprocess
+import sys
 
 from tests.benchmarks.measure import median_seconds, print_table
 from tests.support import downloads
@@ -10,13 +9,14 @@ from tests.support.mock import quota_for
 from tests.support.world import COMMAND, World, put_release, wait_until
 
 OURS = ("patch --check", "status", "patch", "--help", "log", "run -- --version")
+# A child's peak counts its parent's size too, so a small parent starts it.
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def megabytes(world, command):
-    process = subprocess.Popen(command, env=world.environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    return usage.ru_maxrss / 1024
+    return int(world.run(sys.executable, "-c", PEAK, *command).stdout) / 1024
 
 
 def ratios(world):

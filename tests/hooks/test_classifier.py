@@ -1,4 +1,5 @@
 import json
+import socket
 import time
 from email.utils import formatdate
 
@@ -105,7 +106,11 @@ def test_a_structured_result_without_a_marker_is_no_failure():
 
 
 def test_a_fetch_from_a_local_server_that_is_down_is_not_retried():
-    event = payload("post_web_fetch_reset", tool_input={"url": "http://localhost:3000/"})
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        event = payload(
+            "post_web_fetch_reset", tool_input={"url": f"http://127.0.0.1:{server.getsockname()[1]}/"}
+        )
+        assert judge(event).cause == "network error"
     assert judge(event).result == outcome.FATAL
 
 
