@@ -13,12 +13,14 @@ if TYPE_CHECKING:
 
 class _Defaults:
     strict = False
-    object_hook = object_pairs_hook = None
     parse_int = int
     parse_float = parse_constant = float
 
+    def __getattr__(self, hook_name: str) -> None:
+        """Every hook is unset. Newer Python releases ask for more of them."""
 
-_scan = _json.make_scanner(_Defaults)  # type: ignore[arg-type]
+
+_scan = _json.make_scanner(_Defaults())  # type: ignore[arg-type]
 
 
 def parse(source: str | bytes) -> Any:
@@ -32,8 +34,13 @@ def parse(source: str | bytes) -> Any:
 
 
 def write(value: object) -> str:
-    encode = _json.make_encoder(None, str, _json.encode_basestring_ascii, None, ":", ",", False, False, False)
-    return "".join(encode(value, 0))
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{write(key)}:{write(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(write, value)) + "]"
+    if isinstance(value, str):
+        return _json.encode_basestring_ascii(value)
+    return "null" if value is None else str(value).lower()
 
 
 def as_object(value: object) -> Object:

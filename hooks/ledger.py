@@ -22,7 +22,7 @@ KEPT_SECONDS = 2 * 86400
 
 def fingerprint(value: object) -> str:
     # Good enough to tell a turn's calls apart, and hashlib is slow to import.
-    return f"{int.from_bytes(fastjson.write(value).encode()) % (2**127 - 1):x}"
+    return f"{int.from_bytes(ascii(value).encode()) % (2**127 - 1):x}"
 
 
 class Ledger:
