@@ -101,8 +101,13 @@ def _of_command(command: str, details: Object, response: object) -> Outcome:
         hung = any(step.is_client and step.changes_remote for step in remote)
         return Outcome(PASSING, "timeout", check=True) if hung else Outcome(FATAL)
     if execution.get("exitCode") or _is_marked(details):
-        if (steps and not remote) or execution.get("interrupted"):
+        if execution.get("interrupted"):
             return Outcome(FATAL)
+        if steps and not remote:
+            from hooks import reports
+
+            report = reports.of_launcher(steps, text_of(response))
+            return of_text(report) if report else Outcome(FATAL)
         outcome = of_text(text_of(response), changes, command, any(step.is_client for step in remote))
         return _in_doubt(outcome, only_reads=all(step.only_reads for step in remote))
     clients = [step for step in remote if step.is_client]

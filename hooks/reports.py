@@ -1,4 +1,4 @@
-"""Finds a report of failure in output that no exit code or marker calls one."""
+"""Finds a report of failure in output that is otherwise taken for success, or not read."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ ERROR_STARTS = (
     *("exception", "an error", "unable to", "could not", "cannot ", "request failed", "mcp tool call failed"),
 )
 CLIENT_ERROR_STARTS = ("error from server", "unable to connect to the server", "graphql: ", "http: error")
+LAUNCHER_ERROR_STARTS = ("npm error ", "npm ERR! ", "error: Request failed", "error: Failed to fetch")
 # What is in an error body, but in no record that merely mentions an error.
 ERROR_KEYS = frozenset(("error", "errors", "base_resp", "fault"))
 MESSAGE_KEYS = frozenset(("message", "msg", "detail", "title", "status", "code", "type", "retry_after"))
@@ -51,6 +52,15 @@ def in_client_output(command: str, steps: list[shell.Step], output: str) -> str:
     if not reported or ("--retry" in command and any(lines[reported[-1] + 1 :])):
         return ""
     return "\n".join(lines)
+
+
+def of_launcher(steps: list[shell.Step], output: str) -> str:
+    """What `npx` or `uvx` said when it could not fetch a tool whose own output we would not read."""
+    if not any(step.is_fetched for step in steps):
+        return ""
+    lines = output[-MAX_ERROR_BODY:].splitlines()
+    starts = (index for index, line in enumerate(lines) if line.startswith(LAUNCHER_ERROR_STARTS))
+    return "\n".join(lines[next(starts, len(lines)) :])
 
 
 def in_plain_text(text: str) -> str:

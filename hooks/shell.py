@@ -7,8 +7,9 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-WRAPPERS = _names("""
-    sudo env time timeout nice nohup command exec xargs do then else if while until ! bash sh uvx npx
+LAUNCHERS = _names("npx uvx")
+WRAPPERS = LAUNCHERS | _names("""
+    sudo env time timeout nice nohup command exec xargs do then else if while until ! bash sh
 """)
 IDLE = _names("sleep wait echo printf date true : cd set export for done fi exit start-sleep")
 # What these print is the content of files, so it can mention any error.
@@ -48,8 +49,8 @@ SEPARATORS = str.maketrans(dict.fromkeys("&;()`", "\n") | dict.fromkeys("\"'{}",
 class Step:
     """One simple command of a command line."""
 
-    def __init__(self, words: list[str], reads_pipe: bool) -> None:
-        self.reads_pipe = reads_pipe
+    def __init__(self, words: list[str], reads_pipe: bool, is_fetched: bool) -> None:
+        self.reads_pipe, self.is_fetched = reads_pipe, is_fetched
         self.program = words[0].rpartition("/")[2].lower().removesuffix(".exe")
         if self.program.startswith(("python", "pip", "wget")):
             self.program = self.program.rstrip("0123456789.")
@@ -117,7 +118,8 @@ def steps(command: str) -> list[Step]:
             while start < len(words) and _comes_before_program(words[start]):
                 start += 1
             if words[start:] and not words[start].startswith("#"):
-                found.append(Step(words[start:], reads_pipe=position > 0))
+                is_fetched = not LAUNCHERS.isdisjoint(words[:start])
+                found.append(Step(words[start:], reads_pipe=position > 0, is_fetched=is_fetched))
     return found
 
 

@@ -159,6 +159,24 @@ def test_content_shown_by_a_command_that_succeeded(command):
     assert judge(bash(command, "Some notes\nError: 429 Too Many Requests\nmore notes")).result == outcome.OK
 
 
+NPM_503 = "npm error code E503\nnpm error 503 Service Unavailable - GET https://a.example/eslint"
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "cause"),
+    [
+        ("npx -y eslint .", NPM_503, "server error"),
+        ("uvx ruff check", "error: Request failed after 3 retries\n  cause: HTTP status 429", "rate limit"),
+        ("npx eslint .", "npm error code E404\nnpm error 404 Not Found - GET https://a.example/eslint", ""),
+        ("npx eslint .", "  3:1  error  Unexpected string '503 Service Unavailable'", ""),
+        ("cat install.log missing.log", NPM_503, ""),
+    ],
+)
+def test_a_checker_that_could_not_be_fetched(command, output, cause):
+    ended = judge(bash(command, output, 1))
+    assert (ended.cause, ended.check) == (cause, False)
+
+
 def test_a_failure_after_tests_that_passed():
     output = "=== test session starts ===\n3 passed\nfatal: The requested URL returned error: 503"
     assert judge(bash("pytest && git push", output, 128)).cause == "server error"
