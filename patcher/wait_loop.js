@@ -47,7 +47,10 @@ function createWaitLoop(stock, config) {
 
   const budgetText = process.env.MCODE_RETRY_BUDGET?.trim();
   const budgetMs = durationMs(budgetText ?? "") ?? config.budgetMs;
-  const skipped = process.env.MCODE_RETRY_SKIP?.toLowerCase().replaceAll("-", "_").match(/\w+/g) ?? config.skip;
+  const skipNames = process.env.MCODE_RETRY_SKIP?.toLowerCase().replaceAll("-", "_").match(/\w+/g);
+  const skipChoices = [...Object.keys(config.kinds), "none"];
+  const skipIsValid = skipNames?.every((name) => skipChoices.includes(name));
+  const skipped = skipIsValid ? skipNames : config.skip;
 
   // ---- What the provider answered ----
 
@@ -154,6 +157,7 @@ function createWaitLoop(stock, config) {
     if (headless) quietly(() => fs.writeSync(2, `mcode-retry: ${line}\n`));
   }
   if (budgetText && durationMs(budgetText) === undefined) say("ignoring MCODE_RETRY_BUDGET: write it as 10m or 8h.");
+  if (skipNames && !skipIsValid) say(`ignoring MCODE_RETRY_SKIP: choose from ${skipChoices.join(", ")}.`);
 
   function lengthText(ms) {
     const seconds = Math.max(0, Math.round(ms / 1e3));

@@ -162,6 +162,17 @@ def test_the_budget(call, override, seconds):
     )
 
 
+@pytest.mark.parametrize(("override", "mistyped"), [("none", False), ("Rate-Limit", False), ("qouta", True)])
+def test_a_mistyped_kind_is_named_and_leaves_the_policy(call, override, mistyped):
+    seen = call(
+        failing(QUOTA, 429, count=1),
+        policy=Policy(skip=("quota",)),
+        env={"MCODE_RETRY_SKIP": override},
+        argv=["exec"],
+    )
+    assert ("ignoring MCODE_RETRY_SKIP" in seen.stderr, bool(ours(seen))) == (mistyped, not mistyped)
+
+
 def test_an_error_after_reasoning_waits_but_not_one_after_text(call):
     after = {
         kind: call(failing(QUOTA, 200, before=[kind], count=1)) for kind in ("thinking", "text", "toolcall")
