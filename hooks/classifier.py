@@ -22,17 +22,20 @@ def classify(text: str, command: str = "", is_remote: bool = False) -> str | Non
     text = output_lines.shortened(text)
     if output_lines.is_test_run(text.splitlines()):
         return None
+    uses_network = is_remote or _has(f"{text} {command}".lower(), signatures.NETWORK_CONTEXT)
     own = output_lines.own_lines(text.splitlines())
-    lines = [output_lines.words_of(line) for line in own if not output_lines.is_diagnostic(line)]
+    said = own if uses_network else [output_lines.without_values(line) for line in own]
+    lines = [output_lines.words_of(line) for line in said if not output_lines.is_diagnostic(line)]
     whole = "".join(lines)
     if _has(whole, signatures.TERMINAL) or _is_unpaid_quota(whole):
         return None
-    is_local = _has(" ".join([*own, command]).lower(), signatures.THIS_MACHINE)
-    if is_local and _has(whole, signatures.REFUSED):
+    addresses = " ".join([*own, command]).lower().replace(".socket", "")  # a class, not a .sock file
+    # A traceback may show the host only in the code that it quotes.
+    is_local = "localhost:" in text or _has(addresses, signatures.THIS_MACHINE)
+    if is_local and _could_not_connect(whole):
         return None
-    uses_network = is_remote or _has(f"{text} {command}".lower(), signatures.NETWORK_CONTEXT)
-    if len(lines) < len(own) and not uses_network:
-        return None  # a compiler or a linter, which also quotes code in ways that we don't know
+    if not uses_network and (len(lines) < len(own) or _has(whole, signatures.MISTAKES)):
+        return None  # a compiler or a data tool, which also quotes its input in ways that we don't know
     names_server = is_remote or _has(f"{text} {command}", ("://", " port ", "<html"))
     judge = _LineJudge(whole)
     for index in reversed(range(len(lines))):
@@ -122,6 +125,7 @@ def _status_in(line: str) -> int | None:
             failed = _has(line, signatures.FAILURE_WORDS)
         if (
             before[1] in signatures.BEFORE_STATUS
+            or (index == 0 and f" {' '.join(after)} ".startswith(signatures.ERROR_BODY_STARTS))
             or (before[1] == "code" and before[0] in ("status", "http", "response"))
             or (
                 failed
@@ -131,6 +135,12 @@ def _status_in(line: str) -> int | None:
         ):
             return int(number)
     return None
+
+
+def _could_not_connect(whole: str) -> bool:
+    """Some clients hide a refusal behind a bare "Connection error"."""
+    causes = {phrase for each in signatures.STRONG.values() for phrase in each if phrase in whole}
+    return _has(whole, signatures.REFUSED) or (bool(causes) and causes <= signatures.NO_REASON_GIVEN)
 
 
 def _is_unpaid_quota(whole: str) -> bool:

@@ -6,6 +6,8 @@ from __future__ import annotations
 HEAD, TAIL = 8_000, 24_000
 TOKEN_ENDS = bytes.maketrans(b"\"'`()[]{}<>,;|", b" " * 14)
 WORD_ENDS = bytes.maketrans(b"!#$%&*+-./:=?@\\^_~", b" " * 18)
+# A quote after one of these is what another program answered, and no mere value.
+BEFORE_ANSWER = ("with ", "returned ", "responded ", "replied ", "said ", "error ", "message ", "status ")
 TEST_FAILURE_STARTS = (
     "--- FAIL",
     "FAIL ",
@@ -61,6 +63,22 @@ def own_lines(lines: list[str]) -> list[str]:
         if text and not (is_quoted_code or is_dumped or _is_server_log(text)):
             kept.append(line)
     return kept
+
+
+def without_values(line: str) -> str:
+    """Drops a value that a sentence quotes, as in `no app with label 'throttling'`."""
+    for quote in "'\"":
+        parts = line.split(quote)
+        for index in range(1, len(parts) - 1, 2):
+            before = parts[index - 1]
+            if (
+                before.endswith(" ")
+                and before[-2:-1].isalpha()
+                and not before.lower().endswith(BEFORE_ANSWER)
+            ):
+                parts[index] = ""
+        line = quote.join(parts)
+    return line
 
 
 def words_of(line: str) -> str:

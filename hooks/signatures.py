@@ -39,7 +39,9 @@ TERMINAL = _phrases("""
     failed suites, failed tests, failing tests, tests failed, failed examples, failed failures, failed errors
     not ok 1$, failed asserting, assert failed, test failures, test failed, failed example
     authentication required, address rejected, for async tests, 1 failing$, 2 failing$, 3 failing$
-    tests 1 failed, 1 test failed, 1 failure$
+    tests 1 failed, 1 test failed, 1 failure$, or password, wrong password, wrongpass
+    invalid password, incorrect password, login incorrect, not authorized, not authorised, unauthenticated
+    access denied for user, authorization violation
 """)
 
 # These make their line a fault of the program or the request, whatever else it mentions.
@@ -57,7 +59,8 @@ MISTAKES = _phrases("""
     invalid option, invalid value, todo$, enoent$, did not match any, merge conflict, must be between
     must be a, should be less, enotfound, could not resolve host, name or service not known, nxdomain
     unknownhostexception, timeoutexpired, command timed out after, statement timeout, waiting for selector
-    waiting for locator, test timed out, exceeded timeout of
+    waiting for locator, test timed out, exceeded timeout of, conversion error, conversion from
+    could not convert, cannot convert, invalid literal, invalid numeric, invalid input syntax
 """)
 
 # Each of these names a failure that passes. The first kind that fits a line is its kind.
@@ -76,6 +79,7 @@ STRONG = {
         exceeded rate limit, hit the rate limit, hit a rate limit, hit rate limit, reached the rate limit
         exceed the rate limit, ratelimited, request limit exceeded, request limit reached, throttled
         throttling$, slowdown$, slow down$, reduce your request rate, too many concurrent, flood control
+        excessive requests, reduce the rate, rate limit for this
         请求过于频繁, 请求过多, 请求太频繁, 访问频繁, 操作频繁, 频率过高, 频率超限, 频率限制, 限流, 速率限制
     """)
     + _in_names("""
@@ -112,6 +116,7 @@ STRONG = {
         encountered an internal error, currently unable to handle the request, code unavailable
         statuscode unavailable, too many clients, too many connections, max number of clients, is starting up
         remaining connection slots, is loading the dataset, leader changed, try again later, retry later
+        maximum connections exceeded
         try again in a few, 服务不可用, 服务暂时不可用, 服务繁忙, 服务器繁忙, 系统繁忙, 稍后再试, 稍后重试
         服务器内部错误
     """)
@@ -135,8 +140,8 @@ STRONG = {
         non properly terminated, not closed cleanly, failed to respond, received no bytes
         unexpected end of file from server, error sending request, incomplete message, stream error
         stream has been aborted, error in the pull function, failed to receive data, attempts to connect
-        payload is not completed, server has gone away, got eof from the server, 连接被重置, 网络错误
-        网络异常
+        payload is not completed, server has gone away, got eof from the server, connection was lost
+        连接被重置, 网络错误, 网络异常
     """)
     + _in_names("""
         connectionreset, remotedisconnected, serverdisconnected, incompleteread, remoteprotocolerror
@@ -150,6 +155,10 @@ REFUSED = _phrases("""
     cannot connect to, can t connect to, failed to connect, unable to connect, was refused, actively refused
     connectexception, all connection attempts failed
 """)
+NO_REASON_GIVEN = frozenset(
+    _phrases("connection error, connection failed, fetch failed, network error, network request failed")
+    + _in_names("apiconnectionerror")
+)
 THIS_MACHINE = (
     "localhost",
     "127.0.0.",
@@ -174,9 +183,11 @@ VAGUE = {
         eof$, connection closed, stream closed, from connection, status line, eofexception, eoferror
         end of file, end of stream, broken pipe, epipe$, read error, readerror, socket error, socketerror
         socketexception, disconnected, truncated, incomplete, was reset, partial file, connection dropped
+        socket closed, no response
     """)
     + _in_names("""
         connectionerror, connecterror, connectionexception, networkerror, transporterror, chunkedencodingerror
+        noresponse, bodytooshort
     """),
     "server error": _phrases("unavailable, overloaded, server error, internal error, maintenance"),
 }
@@ -185,19 +196,9 @@ VAGUE_LAST_WORDS = {
     "network error": (" eof ",),
     "server error": (" unavailable ", " overloaded "),
 }
-NETWORK_CONTEXT = (
-    "://",
-    "http",
-    "socket",
-    "grpc",
-    "ssl",
-    "tcp",
-    "from server",
-    "remote",
-    "unexpected eof",
-    "tls",
-    "connection",
-)
+NETWORK_CONTEXT = _in_names("""
+    ://, http, socket, grpc, ssl, tcp, tls, mqtt, amqp, kafka, from server, remote, unexpected eof, connect
+""")
 
 # On a line with no strong phrase or status, these say that what came before is not why it failed.
 OTHER_ENDINGS = _phrases("""
@@ -228,6 +229,7 @@ AFTER_STATUS = _phrases("""
     client error, server error, response$, status code, bad request, not found, forbidden, conflict, gone
     unprocessable, overloaded, method not, not implemented, unknown, origin, web server
 """)
+ERROR_BODY_STARTS = tuple(_phrases("error$, type error$, message$, detail$"))
 FAILURE_WORDS = _in_names(
     "error, err$, fail, fatal, exception, unable, cannot, could not, unexpected, bad$, panic"
 )
