@@ -36,7 +36,7 @@ def classify(text: str, command: str = "", is_remote: bool = False) -> str | Non
         return None
     if not uses_network and (len(lines) < len(own) or _has(whole, signatures.MISTAKES)):
         return None  # a compiler or a data tool, which also quotes its input in ways that we don't know
-    names_server = is_remote or _has(f"{text} {command}", ("://", " port ", "<html"))
+    names_server = is_remote or _has(f"{text} {command}", signatures.SIGNS_OF_SERVER)
     judge = _LineJudge(whole)
     for index in reversed(range(len(lines))):
         kind = judge.kind_of(lines[index])

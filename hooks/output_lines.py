@@ -39,7 +39,7 @@ def own_lines(lines: list[str]) -> list[str]:
     kept = []
     for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         text = line.strip()
-        if line.lower().startswith("usage:"):
+        if line.lower().startswith(("usage:", "backtrace:", "stack traceback:")):
             break
         number, bar, _ = (
             text.removeprefix("[error]").lstrip("> ").replace("\t", "|").replace("\u2502", "|").partition("|")

@@ -18,6 +18,7 @@ LOCAL = IDLE | _names("""
     diff cmp ls find fd stat file test [ [[ false strings xxd od column journalctl dmesg man which mkdir rm
     touch chmod tar unzip gcc g++ cc clang rustc javac tsc ruff mypy pyright flake8 pylint eslint shellcheck
     sqlite3 json.tool join paste iconv patch comm sha256sum md5sum base64 m4 bc prettier black bandit
+    knip
 """)
 CHECKER_NAMES = ("lint", "spell", "fmt", "style", "doctest", "jest", "mocha", "rspec", "phpunit")
 HTTP_CLIENTS = _names("curl wget http https httpie xh curlie lynx w3m")

@@ -61,6 +61,7 @@ MISTAKES = _phrases("""
     unknownhostexception, timeoutexpired, command timed out after, statement timeout, waiting for selector
     waiting for locator, test timed out, exceeded timeout of, conversion error, conversion from
     could not convert, cannot convert, invalid literal, invalid numeric, invalid input syntax
+    fatal database, fatal role, eof when reading a line, could not parse expression, schemaerror
 """)
 
 # Each of these names a failure that passes. The first kind that fits a line is its kind.
@@ -116,7 +117,7 @@ STRONG = {
         encountered an internal error, currently unable to handle the request, code unavailable
         statuscode unavailable, too many clients, too many connections, max number of clients, is starting up
         remaining connection slots, is loading the dataset, leader changed, try again later, retry later
-        maximum connections exceeded
+        maximum connections exceeded, too many simultaneous, server side error
         try again in a few, 服务不可用, 服务暂时不可用, 服务繁忙, 服务器繁忙, 系统繁忙, 稍后再试, 稍后重试
         服务器内部错误
     """)
@@ -183,19 +184,22 @@ VAGUE = {
         eof$, connection closed, stream closed, from connection, status line, eofexception, eoferror
         end of file, end of stream, broken pipe, epipe$, read error, readerror, socket error, socketerror
         socketexception, disconnected, truncated, incomplete, was reset, partial file, connection dropped
-        socket closed, no response
+        socket closed, no response, did not reply
     """)
     + _in_names("""
         connectionerror, connecterror, connectionexception, networkerror, transporterror, chunkedencodingerror
         noresponse, bodytooshort
     """),
-    "server error": _phrases("unavailable, overloaded, server error, internal error, maintenance"),
+    "server error": _phrases(
+        "unavailable, overloaded, server error, internal error, servererror, maintenance"
+    ),
 }
 VAGUE_LAST_WORDS = {
     "timeout": (" timeout ", " timed out "),
     "network error": (" eof ",),
     "server error": (" unavailable ", " overloaded "),
 }
+SIGNS_OF_SERVER = ("://", " port ", "<html", "Retry-After", "retry-after")
 NETWORK_CONTEXT = _in_names("""
     ://, http, socket, grpc, ssl, tcp, tls, mqtt, amqp, kafka, from server, remote, unexpected eof, connect
 """)
@@ -207,7 +211,7 @@ OTHER_ENDINGS = _phrases("""
     compilation error, could not compile, successfully installed, 200 ok, segmentation fault, non fast forward
     requires a different python, subprocess exited with error, from versions 0, from versions 1
     from versions 2, from versions 3, from versions 4, from versions 5, from versions 6, from versions 7
-    from versions 8, from versions 9
+    from versions 8, from versions 9, compile failed
 """)
 # A client that says this went on by itself, so the line is not its last word.
 RETRYING = _phrases("retrying, will retry, trying again, tries remaining, retries left, attempts left")
