@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 
-from hooks import fastjson
 from hooks.settings import NO_LIMIT, Settings
 
 # mcode kills a hook after 10 s.
@@ -73,11 +72,8 @@ def quote(output: str) -> str:
         for before, word in zip(["", *words], words, strict=False)
     ]
     line = " ".join(shown)[:QUOTE_LENGTH].translate(LOOKALIKES)
-    return (
-        fastjson.write(line)
-        if line.isascii()
-        else '"{}"'.format(line.replace("\\", "\\\\").replace('"', '\\"'))
-    )
+    # Not fastjson.write, whose escapes would make other scripts unreadable.
+    return '"{}"'.format(line.replace("\\", "\\\\").replace('"', '\\"'))
 
 
 def _is_secret(before: str, word: str) -> bool:

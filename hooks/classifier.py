@@ -20,10 +20,11 @@ def classify(text: str, command: str = "", is_remote: bool = False) -> str | Non
     `is_remote` says that the text is known to come from a network client or a remote tool.
     """
     text = output_lines.shortened(text)
-    if output_lines.is_test_run(text.splitlines()):
+    all_lines, context = text.splitlines(), f"{text} {command}"
+    if output_lines.is_test_run(all_lines):
         return None
-    uses_network = is_remote or _has(f"{text} {command}".lower(), signatures.NETWORK_CONTEXT)
-    own = output_lines.own_lines(text.splitlines())
+    uses_network = is_remote or _has(context.lower(), signatures.NETWORK_CONTEXT)
+    own = output_lines.own_lines(all_lines)
     said = own if uses_network else [output_lines.without_values(line) for line in own]
     lines = [output_lines.words_of(line) for line in said if not output_lines.is_diagnostic(line)]
     whole = "".join(lines)
@@ -32,12 +33,12 @@ def classify(text: str, command: str = "", is_remote: bool = False) -> str | Non
     addresses = " ".join([*own, command]).lower().replace(".socket", "")  # a class, not a .sock file
     # A traceback may show the host only in the code that it quotes.
     is_local = "localhost:" in text or _has(addresses, signatures.THIS_MACHINE)
-    if is_local and _could_not_connect(whole):
-        return None
-    if not uses_network and (len(lines) < len(own) or _has(whole, signatures.MISTAKES)):
-        return None  # a compiler or a data tool, which also quotes its input in ways that we don't know
-    names_server = is_remote or _has(f"{text} {command}", signatures.SIGNS_OF_SERVER)
     judge = _LineJudge(whole)
+    if is_local and judge.could_not_connect():
+        return None
+    if not uses_network and (len(lines) < len(own) or judge.mistakes):
+        return None  # a compiler or a data tool, which also quotes its input in ways that we don't know
+    names_server = is_remote or _has(context, signatures.SIGNS_OF_SERVER)
     for index in reversed(range(len(lines))):
         kind = judge.kind_of(lines[index])
         if kind == PERMANENT:
@@ -47,7 +48,7 @@ def classify(text: str, command: str = "", is_remote: bool = False) -> str | Non
     return _vague_kind(lines, whole) if uses_network and not is_local else None
 
 
-def kind_of_status(status: int) -> str | None:
+def _kind_of_status(status: int) -> str:
     if status == 429:
         return "rate limit"
     if status in (408, 504, 522, 524):
@@ -57,13 +58,18 @@ def kind_of_status(status: int) -> str | None:
 
 class _LineJudge:
     def __init__(self, whole: str) -> None:
-        # Few phrases occur at all, which keeps the work for each line small.
-        def present(phrases: list[str]) -> list[str]:
-            return [phrase for phrase in phrases if phrase in whole]
+        self.retrying = _present(signatures.RETRYING, whole)
+        self.mistakes = _present(signatures.MISTAKES, whole)
+        self.refused = _present(signatures.REFUSED, whole)
+        self.other_endings = _present(signatures.OTHER_ENDINGS, whole)
+        self.strong = [
+            (kind, phrase) for kind, each in signatures.STRONG.items() for phrase in _present(each, whole)
+        ]
 
-        self.retrying, self.mistakes = present(signatures.RETRYING), present(signatures.MISTAKES)
-        self.strong = [(kind, phrase) for kind, each in signatures.STRONG.items() for phrase in present(each)]
-        self.refused, self.other_endings = present(signatures.REFUSED), present(signatures.OTHER_ENDINGS)
+    def could_not_connect(self) -> bool:
+        """Some clients hide a refusal behind a bare "Connection error"."""
+        causes = {phrase for _, phrase in self.strong}
+        return bool(self.refused or (causes and causes <= signatures.NO_REASON_GIVEN))
 
     def kind_of(self, line: str) -> str | None:
         if _has(line, self.retrying) and signatures.LAST_RETRY not in line:
@@ -72,7 +78,7 @@ class _LineJudge:
             return PERMANENT
         strong = next((kind for kind, phrase in self.strong if phrase in line), None)
         status = _status_in(line)
-        by_status = kind_of_status(status) if status else None
+        by_status = _kind_of_status(status) if status else None
         # Some services send their limits as 400 or 403.
         if by_status == PERMANENT and not (status in (400, 403) and strong in ("quota", "rate limit")):
             return PERMANENT
@@ -98,7 +104,7 @@ def _reads_as_report(line: str, later: list[str]) -> bool:
 
 def _vague_kind(lines: list[str], whole: str) -> str | None:
     for kind, phrases in signatures.VAGUE.items():
-        present = [phrase for phrase in phrases if phrase in whole]
+        present = _present(phrases, whole)
         for line in lines:
             if (
                 _has(line, present)
@@ -123,24 +129,19 @@ def _status_in(line: str) -> int | None:
             continue
         if failed is None:
             failed = _has(line, signatures.FAILURE_WORDS)
+        following = f" {' '.join(after)} "
         if (
             before[1] in signatures.BEFORE_STATUS
-            or (index == 0 and f" {' '.join(after)} ".startswith(signatures.ERROR_BODY_STARTS))
+            or (index == 0 and following.startswith(signatures.ERROR_BODY_STARTS))
             or (before[1] == "code" and before[0] in ("status", "http", "response"))
             or (
                 failed
                 and (before[1] in signatures.BEFORE_STATUS_IF_FAILED or before[1].endswith("responseerror"))
             )
-            or (before[1] != "line" and f" {' '.join(after)} ".startswith(tuple(signatures.AFTER_STATUS)))
+            or (before[1] != "line" and following.startswith(tuple(signatures.AFTER_STATUS)))
         ):
             return int(number)
     return None
-
-
-def _could_not_connect(whole: str) -> bool:
-    """Some clients hide a refusal behind a bare "Connection error"."""
-    causes = {phrase for each in signatures.STRONG.values() for phrase in each if phrase in whole}
-    return _has(whole, signatures.REFUSED) or (bool(causes) and causes <= signatures.NO_REASON_GIVEN)
 
 
 def _is_unpaid_quota(whole: str) -> bool:
@@ -148,6 +149,11 @@ def _is_unpaid_quota(whole: str) -> bool:
     return " your plan and billing " in whole and not _has(
         whole, (" retry in ", " quota exceeded for ", " resource exhausted ")
     )
+
+
+def _present(phrases: list[str], whole: str) -> list[str]:
+    """Few phrases occur at all, which keeps the work for each line small."""
+    return [phrase for phrase in phrases if phrase in whole]
 
 
 def _has(text: str, phrases: list[str] | tuple[str, ...]) -> bool:

@@ -53,32 +53,31 @@ def _of_program(arguments: Object, response: Object, entries: list[Object]) -> O
     by_id = {entry.get("id"): entry for entry in entries}
     noted = [by_id.get(as_text(child.get("child_tool_call_id")), {}) for child in children]
     last_of_each_call = {entry.get("call"): entry for entry in noted}.values()
+    calls = [_tool_and_arguments(child) for child in children]
     if failures := [entry for entry in last_of_each_call if entry.get("result") == PASSING]:
         # A child that was taken for a call of the model's has had its advice and its count.
         if not any(entry.get("child") for entry in failures):
             return Outcome(PAUSE)
         wait = max((entry["wait"] for entry in failures if entry["wait"] is not None), default=None)
         # Running the program again repeats its other calls too.
-        check = any(entry["check"] for entry in failures) or any(
-            outcome.may_change(as_text(child.get("tool_name")), as_object(child.get("input")))
-            for child in children
-        )
+        check = any(entry["check"] for entry in failures) or any(outcome.may_change(*call) for call in calls)
         failed = Outcome(PASSING, failures[-1]["cause"], wait, check)
-        last_call = as_text(children[-1].get("tool_name")), as_object(children[-1].get("input"))
         failed.went_on = noted[-1].get("result") == OK and not (
-            details.get("is_error") or outcome.is_idle(*last_call)
+            details.get("is_error") or outcome.is_idle(*calls[-1])
         )
         return failed
     if ended := _of_unseen_failure(children, by_id, response):
         return ended
     if details.get("is_error") or any(entry.get("result") == FATAL for entry in last_of_each_call):
         return Outcome(FATAL)
-    calls = [
-        outcome.of_call(as_text(child.get("tool_name")), as_object(child.get("input")), {})
-        for child in children
-    ]
     waits = bool(calls) or "setTimeout" in as_text(arguments.get("code"))
-    return Outcome(PAUSE if waits and all(call.result == PAUSE for call in calls) else OK)
+    return Outcome(
+        PAUSE if waits and all(outcome.of_call(*call, {}).result == PAUSE for call in calls) else OK
+    )
+
+
+def _tool_and_arguments(child: Object) -> tuple[str, Object]:
+    return as_text(child.get("tool_name")), as_object(child.get("input"))
 
 
 def _of_unseen_failure(
@@ -93,6 +92,6 @@ def _of_unseen_failure(
         call_id = as_text(child.get("child_tool_call_id"))
         if call_id in failed and call_id not in by_id:
             result = {"content": response.get("content"), "is_error": True}
-            ended = outcome.of_call(as_text(child.get("tool_name")), as_object(child.get("input")), result)
+            ended = outcome.of_call(*_tool_and_arguments(child), result)
             return ended if ended.result == PASSING else None
     return None

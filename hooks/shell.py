@@ -134,7 +134,8 @@ def shows_content(command_steps: list[Step]) -> bool:
 
 
 def hides_exit_code(command: str) -> bool:
-    return any(mark in _without_quoted_separators(command[:8192].strip()) for mark in "|;\n")
+    text = _without_quoted_separators(command[:8192].strip())
+    return any(mark in text for mark in "|;\n")
 
 
 def _comes_before_program(word: str) -> bool:

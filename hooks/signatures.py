@@ -223,9 +223,7 @@ TASK_RUNNERS = tuple(
 )
 
 # Weak signs: a number is a status only next to one of these words.
-BEFORE_STATUS = frozenset(
-    ("http", "status", "statuscode", "httpstatus", "httpcode", "httperror", "responsecode")
-)
+BEFORE_STATUS = _words("http status statuscode httpstatus httpcode httperror responsecode")
 BEFORE_STATUS_IF_FAILED = _words("""
     code error err returned response responded received got with server failed was is many url
 """)
