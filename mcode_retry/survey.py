@@ -73,6 +73,9 @@ class Survey:
     processes: list[processes.Process]
     pointers: dict[str, str]
 
+    def after(self, done: dict[Path, Seen]) -> "Survey":
+        return replace(self, installs=[done.get(seen.path, seen) for seen in self.installs])
+
 
 def take(state: stored.State, also: Path | None) -> Survey:
     running = processes.find_all()

@@ -78,7 +78,7 @@ def _work(
         # First, so that a run that is killed halfway is finished with the same choices.
         stored.save(state)
     done = {seen.path: _patch_one(seen, policy, state, request) for seen in targets}
-    found = replace(found, installs=[done.get(seen.path, seen) for seen in found.installs])
+    found = found.after(done)
     shown = list(done.values())
     working = [seen for seen in shown if not seen.problem]
     failed = [seen.problem for seen in shown if seen.problem and (only or seen.active or not working)]

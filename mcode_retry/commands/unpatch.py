@@ -42,9 +42,7 @@ def unpatch(path: Path | None, dry_run: bool, progress: Callable[[str], None]) -
         if not (targets or plugins):
             raise installs.none_found()
         if not dry_run:
-            survey.remember(
-                state, replace(found, installs=[done.get(seen.path, seen) for seen in found.installs])
-            )
+            survey.remember(state, found.after(done))
     notes = [
         f"The damaged file is kept as {apply.damaged_copy(seen.engine)}."
         for seen in targets
