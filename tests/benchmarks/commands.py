@@ -6,7 +6,7 @@ import sys
 from tests.benchmarks.measure import median_seconds, print_table
 from tests.support import downloads
 from tests.support.mock import quota_for
-from tests.support.world import COMMAND, World, put_release, wait_until
+from tests.support.world import COMMAND, World, put_release
 
 OURS = ("patch --check", "status", "patch", "--help", "log", "run -- --version")
 # A child's peak counts its parent's size too, so a small parent starts it.
@@ -48,7 +48,7 @@ def main():
         world.install(downloads.newest()).retry("patch", "--no-verify")
         world.provider.follow(lambda request: quota_for(5000))
         world.start_turn()
-        wait_until((world.state / "journal.jsonl").exists)
+        world.wait_for_journal()
         rows = [["one install, one running mcode", *ratios(world)]]
         fill_journal(world)
         rows.append(["and a full journal", *ratios(world)])

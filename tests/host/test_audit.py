@@ -64,7 +64,7 @@ def test_a_tui_an_exec_and_the_daemon_before_and_after_a_patch(world):
     resumed = Terminal(world, *shlex.split(seen[terminal.pid]["restart"]))
     resumed.wait_for("Remember the word plum")
     waiting_turn(world)
-    wait_until(lambda: (world.state / "journal.jsonl").exists())
+    world.wait_for_journal()
     assert sorted((each["kind"], each["code"]) for each in running(world, exits=0).values()) == [
         ("TUI", "current"),
         ("daemon", "current"),
@@ -114,7 +114,7 @@ def test_an_install_that_only_a_process_reveals_and_that_is_then_deleted(world):
     ours.kill()
     world.package = hidden
     fresh = waiting_turn(world)
-    wait_until(lambda: (world.state / "journal.jsonl").exists())
+    world.wait_for_journal()
     assert running(world, exits=0)[fresh.pid]["code"] == "current"
     shutil.rmtree(hidden)
     assert running(world, exits=1)[fresh.pid]["code"] == "stale"

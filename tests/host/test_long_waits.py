@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import downloads
 from tests.support.mock import BAD_KEY, DONE, QUOTA, SENSITIVE, UNAVAILABLE, Say, minimax_error
-from tests.support.world import finish, wait_until
+from tests.support.world import finish
 
 HOUR = 3600
 pytestmark = pytest.mark.linux
@@ -94,7 +94,7 @@ def test_a_permanent_error_ends_as_on_stock(world, version, reply):
 def sleep_through(world, hours, meanwhile=lambda: None):
     world.provider.follow(lambda request: Say(DONE) if world.clock.now() > HOUR else QUOTA)
     turn = world.start_turn(**world.clock.variables(for_jumps=True))
-    wait_until(lambda: (world.state / "journal.jsonl").exists())
+    world.wait_for_journal()
     turn.send_signal(signal.SIGSTOP)
     meanwhile()
     world.clock.jump(hours * HOUR)

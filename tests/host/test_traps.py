@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import downloads
 from tests.support.mock import DONE, LONG_TEXT, QUOTA, SUBAGENT, UNAVAILABLE, HangUp, Say, quota_for
-from tests.support.world import finish, wait_until
+from tests.support.world import finish
 
 both_releases = pytest.mark.parametrize("version", ["0.6.0", downloads.newest()])
 
@@ -35,7 +35,7 @@ def test_an_error_after_text_is_not_waited_for(world, version):
 def test_a_subagent_waits_and_status_shows_it(world, version):
     world.patched(version).provider.play(Say(tool=SUBAGENT), quota_for(6), Say("Found it."))
     turn = world.start_turn(*world.direct_tools)
-    wait_until(lambda: (world.state / "journal.jsonl").exists())
+    world.wait_for_journal()
     assert "(subagent): quota spent (42212)" in world.retry("status").stdout
     assert finish(turn).returncode == 0
     assert "Found it." in world.provider.requests[-1].text
@@ -84,7 +84,7 @@ def test_the_time_limit_ends_a_wait(world, version):
 def test_ctrl_c_ends_a_wait(world, version):
     world.patched(version).provider.follow(lambda request: quota_for(200))
     turn = world.start_turn()
-    wait_until(lambda: (world.state / "journal.jsonl").exists())
+    world.wait_for_journal()
     turn.send_signal(signal.SIGINT)
     assert finish(turn).returncode == 130
     assert [wait["outcome"] for wait in world.retry_json("log")["waits"]] == ["cancelled"]

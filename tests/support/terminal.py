@@ -9,11 +9,10 @@ from tests.support.world import wait_until
 
 
 class Terminal:
-    def __init__(self, world, *command, columns=140, **variables):
+    def __init__(self, world, *command, columns=140):
         self.world = world
         self.tmux = [downloads.tool("tmux"), "-u", "-S", world.root / f"t{len(list(world.root.glob('t*')))}"]
-        words = ["env", *(f"{name}={value}" for name, value in variables.items()), *(command or world.mcode)]
-        line = shlex.join(map(str, words))
+        line = shlex.join(map(str, command or world.mcode))
         world.run(*self.tmux, "new-session", "-d", "-x", columns, "-y", 50, f"exec {line}")
         self.pid = int(world.run(*self.tmux, "display-message", "-p", "#{pane_pid}").stdout)
         self.wait_for("m1")

@@ -228,6 +228,10 @@ class World:
         """The options that keep mcode from wrapping tools in `run_code`."""
         return ["--no-ptc"] if Version(installs.version_of(self.package)) >= Version("0.8.1") else []
 
+    def wait_for_journal(self):
+        """It appears when the first wait begins."""
+        wait_until((self.state / "journal.jsonl").exists)
+
     def query(self, statement):
         with closing(sqlite3.connect(self.data / "v2/sqlite/runtime-state.sqlite")) as database, database:
             return database.execute(statement).fetchall()
